@@ -47,9 +47,9 @@ linters:
           deny:
             - { pkg: github.com/hedgerow-dns/hedgerow/resolver, desc: audit is below the resolver }
         product:
-          files: ["!$test", "!**/internal/lab/**", "!**/internal/e2e/**", "!**/bench/**", "!**/*test/**"]
+          files: ["!$test", "!**/bench/**", "!**/*test/**"]
           deny:
-            - { pkg: github.com/hedgerow-dns/hedgerow/internal/lab, desc: the lab is for tests }
+            - { pkg: github.com/hedgerow-dns/hedgerow/test/lab, desc: the lab is for tests }
     errcheck:
       exclude-functions:
         - fmt.Fprint

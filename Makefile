@@ -34,7 +34,7 @@ test: ## Run the tests; those that need root or another program skip without it
 
 # The end-to-end tests drive a separate binary, which the detector would not see into.
 test-race: ## Run the tests under the race detector (needs a C compiler)
-	CGO_ENABLED=1 go test -race -timeout 30m $$(go list ./... | grep -v /internal/e2e/)
+	CGO_ENABLED=1 go test -race -timeout 30m $$(go list ./... | grep -v /test/e2e/)
 
 test-kubernetes: ## Check the manifests against Kubernetes' own types
 	go -C deploy/kubernetes/test test ./...
@@ -52,7 +52,7 @@ bench: ## Compare with other resolvers; ARGS adds flags
 	go run ./bench $(ARGS)
 
 soak: ## Run a mixed load for SOAK_TIME and look for leaks (needs root)
-	CI=true go test -count 1 -timeout 0 -v ./internal/e2e/soak -duration $(SOAK_TIME)
+	CI=true go test -count 1 -timeout 0 -v ./test/e2e/soak -duration $(SOAK_TIME)
 
 fuzz: ## Run every fuzz target for FUZZ_TIME
 	@grep -roE --include '*_test.go' '^func Fuzz[A-Za-z0-9_]*' . | while IFS=': ' read -r file _ target; do \

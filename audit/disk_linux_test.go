@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/hedgerow-dns/hedgerow/internal/lab/need"
+	"github.com/hedgerow-dns/hedgerow/test/lab/need"
 )
 
 const cannotMount = "cannot mount: "

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hedgerow-dns/hedgerow/internal/lab/need"
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/test/lab/need"
 )
 
 // A smallDisk takes room bytes and then fails.

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/hedgerow-dns/hedgerow/internal/lab/need"
 	"github.com/hedgerow-dns/hedgerow/policy/internal/policytest"
+	"github.com/hedgerow-dns/hedgerow/test/lab/need"
 )
 
 func TestASingleFileMountIsWarnedOf(t *testing.T) {

@@ -17,9 +17,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
-	"github.com/hedgerow-dns/hedgerow/internal/lab/need"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
+	"github.com/hedgerow-dns/hedgerow/test/lab/need"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hedgerow-dns/hedgerow/internal/lab"
-	"github.com/hedgerow-dns/hedgerow/internal/lab/need"
+	"github.com/hedgerow-dns/hedgerow/test/lab"
+	"github.com/hedgerow-dns/hedgerow/test/lab/need"
 )
 
 func TestMain(m *testing.M) { lab.Main(m) }

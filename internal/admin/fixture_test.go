@@ -14,8 +14,8 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/audit"
 	"github.com/hedgerow-dns/hedgerow/internal/admin/auth"
-	"github.com/hedgerow-dns/hedgerow/internal/lab"
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/test/lab"
 )
 
 const token = "the-token-of-the-tests"

@@ -15,8 +15,8 @@ import (
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 
-	"github.com/hedgerow-dns/hedgerow/internal/lab"
-	"github.com/hedgerow-dns/hedgerow/internal/lab/need"
+	"github.com/hedgerow-dns/hedgerow/test/lab"
+	"github.com/hedgerow-dns/hedgerow/test/lab/need"
 )
 
 var specification = sync.OnceValue(func() *openapi3.T {

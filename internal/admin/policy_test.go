@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
-	"github.com/hedgerow-dns/hedgerow/internal/lab"
+	"github.com/hedgerow-dns/hedgerow/test/lab"
 )
 
 func TestGetPolicy(t *testing.T) {

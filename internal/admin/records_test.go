@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/internal/insight"
-	"github.com/hedgerow-dns/hedgerow/internal/lab"
+	"github.com/hedgerow-dns/hedgerow/test/lab"
 )
 
 type page struct {

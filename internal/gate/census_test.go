@@ -9,7 +9,7 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/internal/gate/inspect"
 	"github.com/hedgerow-dns/hedgerow/internal/gate/relay"
-	"github.com/hedgerow-dns/hedgerow/internal/lab"
+	"github.com/hedgerow-dns/hedgerow/test/lab"
 )
 
 func TestGreedyClientsLeaveRoomForOthers(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/hedgerow-dns/hedgerow/internal/lab"
+	"github.com/hedgerow-dns/hedgerow/test/lab"
 )
 
 func TestAllowedConnectionIsRecordedBeforeItOpens(t *testing.T) {

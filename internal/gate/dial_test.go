@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/hedgerow-dns/hedgerow/internal/lab"
+	"github.com/hedgerow-dns/hedgerow/test/lab"
 )
 
 func TestAddressesAreTriedInOrder(t *testing.T) {

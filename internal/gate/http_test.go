@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/hedgerow-dns/hedgerow/internal/lab"
+	"github.com/hedgerow-dns/hedgerow/test/lab"
 )
 
 const (

@@ -21,10 +21,10 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
-	"github.com/hedgerow-dns/hedgerow/internal/lab"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/resolver"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
+	"github.com/hedgerow-dns/hedgerow/test/lab"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

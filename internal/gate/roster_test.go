@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hedgerow-dns/hedgerow/internal/lab"
+	"github.com/hedgerow-dns/hedgerow/test/lab"
 )
 
 var revoked = lab.Record{Kind: "close", Action: "block", Reason: "revoked", Domain: "db.test"}

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/hedgerow-dns/hedgerow/internal/gate/inspect"
-	"github.com/hedgerow-dns/hedgerow/internal/lab"
+	"github.com/hedgerow-dns/hedgerow/test/lab"
 )
 
 func TestTrickledRequest(t *testing.T) {

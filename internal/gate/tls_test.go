@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/hedgerow-dns/hedgerow/internal/gate/inspect"
-	"github.com/hedgerow-dns/hedgerow/internal/lab"
+	"github.com/hedgerow-dns/hedgerow/test/lab"
 )
 
 // helloOf returns the first flight of a real client.

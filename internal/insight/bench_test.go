@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hedgerow-dns/hedgerow/internal/insight/traffic"
-	"github.com/hedgerow-dns/hedgerow/internal/lab"
-	"github.com/hedgerow-dns/hedgerow/internal/lab/need"
+	"github.com/hedgerow-dns/hedgerow/test/lab"
+	"github.com/hedgerow-dns/hedgerow/test/lab/need"
+	"github.com/hedgerow-dns/hedgerow/test/traffic"
 )
 
 const benchRecords = 5_000_000

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
-	"github.com/hedgerow-dns/hedgerow/internal/insight/traffic"
-	"github.com/hedgerow-dns/hedgerow/internal/lab"
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/test/lab"
+	"github.com/hedgerow-dns/hedgerow/test/traffic"
 )
 
 func TestMain(m *testing.M) { lab.Main(m) }

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/hedgerow-dns/hedgerow/internal/lab/need"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/policy/internal/policytest"
+	"github.com/hedgerow-dns/hedgerow/test/lab/need"
 )
 
 func TestEditsSideBySideAreAllKept(t *testing.T) {

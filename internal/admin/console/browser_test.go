@@ -17,8 +17,8 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/hedgerow-dns/hedgerow/internal/lab"
-	"github.com/hedgerow-dns/hedgerow/internal/lab/need"
+	"github.com/hedgerow-dns/hedgerow/test/lab"
+	"github.com/hedgerow-dns/hedgerow/test/lab/need"
 )
 
 // browser is the one Chromium that all tests share; each has its own profile in it.

@@ -12,7 +12,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/miekg/dns"
 
-	"github.com/hedgerow-dns/hedgerow/internal/lab"
+	"github.com/hedgerow-dns/hedgerow/test/lab"
 )
 
 const token = "the-token-of-the-tests"

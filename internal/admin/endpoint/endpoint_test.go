@@ -15,8 +15,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/hedgerow-dns/hedgerow/internal/lab"
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/test/lab"
 )
 
 // serve answers 204 to whatever gets past the guards.

@@ -1,0 +1,138 @@
+package boundary
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/cgi"
+	"slices"
+	"testing"
+
+	"golang.org/x/net/websocket"
+
+	"github.com/hedgerow-dns/hedgerow/test/lab"
+	"github.com/hedgerow-dns/hedgerow/test/lab/need"
+)
+
+func TestCurl(t *testing.T) {
+	inBothModes(t, func(w *world) {
+		count := http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+			n, _ := io.Copy(io.Discard, r.Body)
+			fmt.Fprintln(rw, r.Proto, "got", n)
+		})
+		w.Internet.HTTP(shared+":80", count)
+		w.Internet.HTTPS(shared+":443", w.ca, count)
+		w.must("curl -sS --http2 https://ok.test", "HTTP/2.0 got 0")
+		w.must("curl -sS --tls-max 1.2 --http1.1 https://ok.test", "HTTP/1.1 got 0")
+		w.must("curl -sS --http2 http://ok.test", "HTTP/1.1 got 0")
+		w.must("curl -sS --http1.0 http://ok.test", "HTTP/1.0 got 0")
+		w.must("head -c 5000000 /dev/zero | curl -sS -T - http://ok.test", "got 5000000")
+		w.must("curl -sS -d one http://ok.test --next -sS -d three http://ok.test", "got 3", "got 5")
+	})
+}
+
+// repository makes project.git, whose README says hello, and returns its directory.
+func (w *world) repository() string {
+	w.Internet.Sh(`git init -q -b main source && cd source && echo hello >README && git add README
+		git -c user.name=Lab -c user.email=lab@example.test commit -qm First
+		git clone -q --bare -c http.receivepack=true . ../project.git`)
+	return w.Internet.Home()
+}
+
+func TestGitOverHTTPS(t *testing.T) {
+	git := need.Program(t, "git")
+	inBothModes(t, func(w *world) {
+		w.Internet.HTTPS(shared+":443", w.ca, &cgi.Handler{
+			Path: git, Args: []string{"http-backend"},
+			Env: []string{"GIT_PROJECT_ROOT=" + w.repository(), "GIT_HTTP_EXPORT_ALL=1"},
+		})
+		w.must("git clone https://ok.test/project.git && cd project && cat README && git push origin main:copy", "hello", "new branch")
+	})
+}
+
+func TestGitOverSSH(t *testing.T) {
+	need.Program(t, "git")
+	need.Program(t, "ssh")
+	sshd := need.Program(t, "sshd")
+	inBothModes(t, func(w *world) {
+		home, keys := w.repository(), lab.Dir(w.t)
+		w.must("ssh-keygen -qt ed25519 -N '' -f " + keys + "/user")
+		w.Internet.Sh("ssh-keygen -qt ed25519 -N '' -f host")
+		lab.Start(w.t, w.Internet.Command("sh", "-ec", `mount -n -t tmpfs none /run; mkdir /run/sshd
+			exec `+sshd+` -De -f /dev/null -h "$PWD/host" -o ListenAddress=`+shared+` -o StrictModes=no -o PidFile=none \
+				-o AuthorizedKeysFile=`+keys+`/user.pub -o "ForceCommand=git-upload-pack $PWD/project.git"`)).WaitOutput("listening")
+
+		w.must(`export GIT_SSH_COMMAND="ssh -i `+keys+`/user -o UserKnownHostsFile=/dev/null -o StrictHostKeyChecking=no"
+			git clone root@ok.test:`+home+`/project.git && cat project/README`, "hello")
+		w.log.Wait(lab.Record{Kind: "connect", Action: "allow", Domain: "ok.test", Address: shared, Port: 22})
+	})
+}
+
+func TestApt(t *testing.T) {
+	inBothModes(t, func(w *world) {
+		w.Internet.HTTP(shared+":80", lab.AptMirror(w.t))
+		w.must(lab.AptScript(w.t, "http://ok.test"), lab.AptPackage+"\n")
+	})
+}
+
+func TestNpm(t *testing.T) {
+	need.Program(t, "npm")
+	inBothModes(t, func(w *world) {
+		w.Internet.Sh(`mkdir package
+			echo '{"name":"greeting","version":"1.0.0"}' >package/package.json
+			echo 'console.log("installed and run")' >package/index.js
+			tar czf greeting.tgz package
+			echo '{"name":"greeting","dist-tags":{"latest":"1.0.0"},"versions":{"1.0.0":
+				{"name":"greeting","version":"1.0.0","dist":{"tarball":"https://files.ok.test/greeting.tgz"}}}}' >greeting`)
+		w.Upstream.Set("files.ok.test A " + shared)
+		mirror := w.Internet.HTTPS(shared+":443", w.ca, http.FileServer(http.Dir(w.Internet.Home())))
+		w.must(`npm install --prefix . --registry https://ok.test --no-audit --no-update-notifier greeting
+			node -e 'require("greeting")'`, "installed and run")
+		if got := mirror.Requests(); !slices.Contains(got, "GET files.ok.test/greeting.tgz") {
+			w.t.Errorf("the mirror got %q", got)
+		}
+	})
+}
+
+func TestNodeFetch(t *testing.T) {
+	need.Program(t, "node")
+	inBothModes(t, func(w *world) {
+		w.Internet.HTTP(shared+":80", nil)
+		w.Internet.HTTPS(shared+":443", w.ca, nil)
+		w.must(`node --input-type=module -e '
+			for (const url of ["http://ok.test", "https://ok.test", "https://bad.test"])
+				console.log(url, await fetch(url).then(reply => reply.text(), error => error.cause.code))'`,
+			"http://ok.test hello", "https://ok.test hello", "https://bad.test ENOTFOUND")
+	})
+}
+
+func TestWebSocket(t *testing.T) {
+	// Debian's Node has no WebSocket of its own.
+	const node = "NODE_PATH=/usr/share/nodejs node"
+	if result := lab.Run(t, lab.Local(t).Command("sh", "-c", node+` -e 'require("ws")'`)); result.Code != 0 {
+		need.Missing(t, "Node and its ws module: %s", result)
+	}
+	inBothModes(t, func(w *world) {
+		echo := websocket.Server{Handler: func(conn *websocket.Conn) { _, _ = io.Copy(conn, conn) }}
+		w.Internet.HTTP(shared+":80", echo)
+		w.Internet.HTTP(shared+":8080", echo)
+		w.Internet.HTTPS(shared+":443", w.ca, echo)
+		w.must(node+` -e '
+			const WebSocket = require("ws")
+			for (const url of ["ws://ok.test", "ws://ok.test:8080", "wss://ok.test"]) {
+				const socket = new WebSocket(url)
+				socket.onopen = () => socket.send("echo from " + url + ".")
+				socket.onmessage = event => { console.log(event.data); socket.close() }
+			}'`, "echo from ws://ok.test.", "echo from ws://ok.test:8080.", "echo from wss://ok.test.")
+	})
+}
+
+// A browser's hello spans segments, and carries a decoy of Encrypted Client Hello.
+func TestBrowser(t *testing.T) {
+	need.Program(t, "chromium")
+	inBothModes(t, func(w *world) {
+		w.Internet.HTTPS(shared+":443", w.ca, nil)
+		w.must("chromium --headless --no-sandbox --disable-gpu --disable-background-networking "+
+			"--ignore-certificate-errors --dump-dom https://ok.test", "hello from ok.test")
+	})
+}

@@ -1,0 +1,125 @@
+package enforce_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/hedgerow-dns/hedgerow/test/lab"
+	"github.com/hedgerow-dns/hedgerow/test/lab/need"
+)
+
+// newDocker starts a daemon on a gateway whose resolver is on loopback, as with
+// systemd-resolved. That is when Docker forwards look-ups from the host's side.
+func newDocker(w world) (docker *lab.Docker, hostResolver *lab.Upstream) {
+	hostResolver = w.Gateway.Upstream("127.0.0.53:53",
+		"ok.test A 203.0.113.10", "example.com A 203.0.113.10", "*.bad.test A 203.0.113.66")
+	w.Gateway.SetResolvConf("nameserver 127.0.0.53\n")
+	docker = w.Gateway.Docker()
+	docker.Import("stand-in", "curl")
+	return docker, hostResolver
+}
+
+// wantConfined checks the boundary from inside a container.
+func (w world) wantConfined(inside func(script string) lab.Result, allowed string, hostResolver *lab.Upstream) {
+	w.t.Helper()
+	site := w.Internet.HTTP("203.0.113.66:80", nil)
+	raw, datagrams := w.Internet.TCP("203.0.113.66:22", nil), w.Internet.UDP("203.0.113.66:69")
+
+	wantResult(w.t, inside("curl -sS http://"+allowed), 0, "hello from "+allowed)
+	wantResult(w.t, inside("curl -sS http://secret.bad.test"), 6, "resolve host")
+	wantResult(w.t, inside("curl -fsS http://203.0.113.66"), 22, "403")
+	wantResult(w.t, inside("curl -fsS -H 'Host: secret.bad.test' http://203.0.113.10"), 22, "403")
+	wantResult(w.t, inside("nslookup secret.bad.test 198.51.100.1"), 1, "NXDOMAIN")
+	inside("echo marker | nc 203.0.113.66 22; curl --max-time 1 tftp://203.0.113.66/marker")
+
+	for _, destination := range []*lab.Destination{site, raw, datagrams} {
+		destination.WantUntouched()
+	}
+	if hostResolver.Asked("secret") || w.Upstream.Asked("secret") {
+		w.t.Error("a blocked name reached a resolver")
+	}
+}
+
+func TestDockerBridge(t *testing.T) {
+	w := newWorld(t)
+	docker, hostResolver := newDocker(w)
+	docker.Must("network", "create", "--subnet", "172.30.0.0/24", "--opt", "com.docker.network.bridge.name=br-box", "box")
+	docker.Must("network", "create", "free")
+	start := func(name string, args ...string) func(string) lab.Result {
+		docker.Must(append(append([]string{"run", "-d", "--name", name}, args...), "stand-in", "httpd", "-f", "-h", "/etc")...)
+		return func(script string) lab.Result { return lab.Run(t, docker.Command("exec", name, "sh", "-c", script)) }
+	}
+	doctor := func() lab.Result {
+		return lab.Run(t, docker.Client(w.Gateway.Command(lab.Binary(t), "doctor", "boundary")))
+	}
+	server := w.enforce("br-box", "docker0")
+
+	agent := start("agent", "--network", "box", "--ip", "172.30.0.10", "--dns", "172.30.0.1", "--publish", "8080:80")
+	w.wantConfined(agent, "ok.test", hostResolver)
+	server.Log.Wait(lab.Record{Kind: "dns", Action: "block", Domain: "secret.bad.test", Client: "172.30.0.10"})
+	server.Log.Wait(lab.Record{Kind: "packet", Client: "172.30.0.10", Protocol: "udp", Port: 69})
+
+	// A published port works from outside, and is no door for a sandbox.
+	lab.Eventually(t, "the published port", func() bool {
+		return strings.Contains(lab.Run(t, w.Internet.Command("curl", "-s", "http://198.51.100.2:8080/passwd")).Stdout, "nobody")
+	})
+	// The default bridge has no embedded resolver; its resolv.conf leads to Hedgerow as any would.
+	plain := start("plain")
+	wantResult(t, plain("curl -sS http://ok.test"), 0, "hello from ok.test")
+	if got := plain("curl -s http://198.51.100.2:8080/passwd"); strings.Contains(got.Stdout, "nobody") {
+		t.Error("a sandbox reached a published port")
+	}
+	// Docker's rules still serve its other networks.
+	wantResult(t, start("outsider", "--network", "free")("curl -sS http://203.0.113.66"), 0, "hello")
+	wantResult(t, doctor(), 0, "container agent is behind Hedgerow")
+
+	// What doctor warns of is real.
+	start("careless", "--network", "box")("nslookup leak.bad.test")
+	if !hostResolver.Asked("leak.bad.test") {
+		t.Error("the embedded resolver did not go round the bridge")
+	}
+	wantResult(t, doctor(), 1, "container careless has no DNS server of its own")
+	docker.Must("network", "connect", "free", "plain")
+	wantResult(t, doctor(), 1, "container plain is also on the network free")
+
+	if gaps := server.Log.Find(lab.Record{Kind: "gap"}); len(gaps) > 0 {
+		t.Errorf("Docker's own changes were taken for gaps: %+v", gaps)
+	}
+	server.Kill()
+	wantResult(t, agent("curl -sS -H 'Host: ok.test' http://203.0.113.10"), 7, "")
+}
+
+func TestComposeExample(t *testing.T) {
+	w := newWorld(t)
+	program := need.Program(t, "docker-compose")
+	docker, hostResolver := newDocker(w)
+	docker.Import("binary", lab.Binary(t))
+	docker.Must("commit", "--change", `ENTRYPOINT ["hedgerow"]`, "--change", `CMD ["serve"]`, docker.Must("create", "binary", "true"), "hedgerow")
+
+	root := lab.Dir(t)
+	dir := filepath.Join(root, "deploy", "compose")
+	must(t, os.CopyFS(dir, os.DirFS(lab.Source(t, "deploy/compose"))))
+	compose := func(args ...string) *exec.Cmd {
+		cmd := docker.Client(w.Gateway.Command(program, args...))
+		cmd.Dir, cmd.Env = dir, append(cmd.Env, "SANDBOX_IMAGE=stand-in", "COMPOSE_HTTP_TIMEOUT=120")
+		return cmd
+	}
+	lab.Must(t, compose("up", "--no-build", "-d"))
+	sandbox := strings.TrimSpace(lab.Must(t, compose("ps", "-q", "sandbox")))
+	inside := func(script string) lab.Result { return lab.Run(t, docker.Command("exec", sandbox, "sh", "-c", script)) }
+
+	w.wantConfined(inside, "example.com", hostResolver)
+	log := lab.Must(t, compose("exec", "-T", "hedgerow", "hedgerow", "log", "--label", "sandbox=demo", "--action", "block"))
+	wantText(t, log, "secret.bad.test")
+	wantResult(t, lab.Run(t, docker.Client(w.Gateway.Command(lab.Binary(t), "doctor", "boundary"))), 0, "is behind Hedgerow")
+
+	must(t, os.WriteFile(filepath.Join(dir, "config", "policy"), []byte(allowOK), 0o644))
+	lab.Eventually(t, "the saved policy to apply", func() bool { return inside("curl -fs http://ok.test").Code == 0 })
+
+	lab.Must(t, compose("stop", "hedgerow"))
+	lab.Must(t, compose("run", "-T", "--rm", "hedgerow", "unenforce"))
+	wantResult(t, w.hedgerow("doctor", "boundary"), 1, "no interface is enforced")
+}
