@@ -7,8 +7,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce/firewall"
 	"github.com/hedgerow-dns/hedgerow/internal/doctor"
-	"github.com/hedgerow-dns/hedgerow/internal/firewall"
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
 )

@@ -12,10 +12,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
-	"github.com/hedgerow-dns/hedgerow/internal/gate"
+	"github.com/hedgerow-dns/hedgerow/gate"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/nft"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/run/sandbox"
 	"github.com/hedgerow-dns/hedgerow/internal/insight/recap"
-	"github.com/hedgerow-dns/hedgerow/internal/nft"
-	"github.com/hedgerow-dns/hedgerow/internal/sandbox"
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/resolver"

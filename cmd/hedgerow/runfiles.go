@@ -9,7 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
-	"github.com/hedgerow-dns/hedgerow/internal/sandbox"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/run/sandbox"
 	"github.com/hedgerow-dns/hedgerow/policy"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
-	"github.com/hedgerow-dns/hedgerow/internal/gate"
+	"github.com/hedgerow-dns/hedgerow/gate"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/resolver"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/hedgerow-dns/hedgerow/internal/firewall"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce/firewall"
 )
 
 func unenforceCommand() *cli.Command {

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hedgerow-dns/hedgerow/internal/firewall"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce/firewall"
 )
 
 // dockerTimeout bounds each request to a daemon that hangs.

@@ -8,7 +8,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/hedgerow-dns/hedgerow/internal/firewall"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce/firewall"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
 )
 

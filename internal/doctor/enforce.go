@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/hedgerow-dns/hedgerow/internal/firewall"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce/firewall"
 )
 
 func (s Setup) enforce() []Finding {

@@ -3,7 +3,7 @@ package doctor
 import (
 	"errors"
 
-	"github.com/hedgerow-dns/hedgerow/internal/sandbox"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/run/sandbox"
 )
 
 func run() []Finding {

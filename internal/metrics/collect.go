@@ -7,8 +7,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
-	"github.com/hedgerow-dns/hedgerow/internal/firewall"
-	"github.com/hedgerow-dns/hedgerow/internal/gate"
+	"github.com/hedgerow-dns/hedgerow/gate"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce/firewall"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/resolver"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"

@@ -20,8 +20,8 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
-	"github.com/hedgerow-dns/hedgerow/internal/firewall"
-	"github.com/hedgerow-dns/hedgerow/internal/gate"
+	"github.com/hedgerow-dns/hedgerow/gate"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce/firewall"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/resolver"
 )

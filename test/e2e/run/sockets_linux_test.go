@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/hedgerow-dns/hedgerow/internal/sandbox"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/run/sandbox"
 	"github.com/hedgerow-dns/hedgerow/test/lab"
 	"github.com/hedgerow-dns/hedgerow/test/lab/need"
 )

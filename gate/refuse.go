@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/hedgerow-dns/hedgerow/internal/gate/inspect"
-	"github.com/hedgerow-dns/hedgerow/internal/gate/relay"
+	"github.com/hedgerow-dns/hedgerow/gate/internal/inspect"
+	"github.com/hedgerow-dns/hedgerow/gate/internal/relay"
 	"github.com/hedgerow-dns/hedgerow/policy"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hedgerow-dns/hedgerow/internal/gate/inspect"
+	"github.com/hedgerow-dns/hedgerow/gate/internal/inspect"
 	"github.com/hedgerow-dns/hedgerow/test/lab"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 
-	"github.com/hedgerow-dns/hedgerow/internal/nft"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/nft"
 )
 
 // A writer replaces the table. It keeps its connection, because closing one

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
-	"github.com/hedgerow-dns/hedgerow/internal/gate/relay"
+	"github.com/hedgerow-dns/hedgerow/gate/internal/relay"
 )
 
 func dialTCP(ctx context.Context, to netip.AddrPort) (*net.TCPConn, error) {

@@ -5,7 +5,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/hedgerow-dns/hedgerow/internal/gate/inspect"
+	"github.com/hedgerow-dns/hedgerow/gate/internal/inspect"
 )
 
 // sniff reads the client until its protocol is known, and leaves those bytes buffered.

@@ -6,7 +6,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/hedgerow-dns/hedgerow/internal/gate/inspect"
+	"github.com/hedgerow-dns/hedgerow/gate/internal/inspect"
 )
 
 // An outcome is the state in which a reply leaves the connection.

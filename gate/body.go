@@ -1,8 +1,8 @@
 package gate
 
 import (
-	"github.com/hedgerow-dns/hedgerow/internal/gate/inspect"
-	"github.com/hedgerow-dns/hedgerow/internal/gate/relay"
+	"github.com/hedgerow-dns/hedgerow/gate/internal/inspect"
+	"github.com/hedgerow-dns/hedgerow/gate/internal/relay"
 )
 
 // copyBody passes on exactly one HTTP body.

@@ -6,7 +6,7 @@ import (
 	"github.com/google/nftables"
 	"github.com/google/nftables/expr"
 
-	"github.com/hedgerow-dns/hedgerow/internal/nft"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/nft"
 )
 
 const (

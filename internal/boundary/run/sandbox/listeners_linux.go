@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/hedgerow-dns/hedgerow/internal/nft"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/nft"
 )
 
 // acceptPatience bounds the wait for a gate that has stopped accepting, as when out of descriptors.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
-	"github.com/hedgerow-dns/hedgerow/internal/gate/relay"
+	"github.com/hedgerow-dns/hedgerow/gate/internal/relay"
 	"github.com/hedgerow-dns/hedgerow/policy"
 )
 

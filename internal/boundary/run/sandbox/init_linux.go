@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/hedgerow-dns/hedgerow/internal/nft"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/nft"
 )
 
 // initName is init's whole command line. It leaves out the product's name, so that a signal sent

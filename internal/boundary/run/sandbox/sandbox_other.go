@@ -5,7 +5,7 @@ package sandbox
 import (
 	"context"
 
-	"github.com/hedgerow-dns/hedgerow/internal/nft"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/nft"
 )
 
 // Sandbox cannot be made on this system.

@@ -1,7 +1,7 @@
 package gate
 
 import (
-	"github.com/hedgerow-dns/hedgerow/internal/gate/inspect"
+	"github.com/hedgerow-dns/hedgerow/gate/internal/inspect"
 )
 
 // openTLS decides by the ClientHello and sends it on.

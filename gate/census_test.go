@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hedgerow-dns/hedgerow/internal/gate/inspect"
-	"github.com/hedgerow-dns/hedgerow/internal/gate/relay"
+	"github.com/hedgerow-dns/hedgerow/gate/internal/inspect"
+	"github.com/hedgerow-dns/hedgerow/gate/internal/relay"
 	"github.com/hedgerow-dns/hedgerow/test/lab"
 )
 

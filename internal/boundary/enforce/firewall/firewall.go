@@ -8,7 +8,7 @@ package firewall
 import (
 	"time"
 
-	"github.com/hedgerow-dns/hedgerow/internal/nft"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/nft"
 )
 
 // Table is the name of the table, in the inet family.
