@@ -13,6 +13,8 @@ const MaxLine = segment.MaxLine
 // A Batch holds encoded records until [Log.Commit] writes them together. The
 // zero value is ready. A Batch is not safe for concurrent use.
 type Batch struct {
+	onRecord func(Record)
+
 	enc    encoder
 	counts tally
 	n      int
@@ -22,6 +24,9 @@ type Batch struct {
 // Add encodes r at once and keeps nothing of it. Once the batch has grown to
 // its working size, Add does not allocate.
 func (b *Batch) Add(r *Record) {
+	if b.onRecord != nil {
+		b.onRecord(r.Clone())
+	}
 	start := len(b.enc.lines)
 	b.enc.encode(r)
 	if size := len(b.enc.lines) - start; size > MaxLine {

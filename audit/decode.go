@@ -30,10 +30,12 @@ type jsonRecord struct {
 	Pattern    policy.Pattern `json:"pattern"`
 	WouldBlock bool           `json:"would_block"`
 	Policy     string         `json:"policy"`
+	PolicyFile string         `json:"policy_file"`
 	Rcode      string         `json:"rcode"`
 	Answers    []netip.Addr   `json:"answers"`
 	Removed    []netip.Addr   `json:"removed"`
 	Chain      []policy.Name  `json:"chain"`
+	Scope      policy.Scope   `json:"scope"`
 	Address    netip.Addr     `json:"address"`
 	Port       uint16         `json:"port"`
 	Protocol   string         `json:"protocol"`
@@ -68,7 +70,7 @@ func (r *Record) decode(line []byte) error {
 	*r = Record{
 		Time: j.Time.UTC(), Kind: j.Kind, Domain: j.Domain, Type: j.Type, Client: j.Client, Labels: policy.Labels(j.Labels),
 		Verdict: policy.Verdict{Action: j.Action, Reason: j.Reason, Rule: j.Rule, Pattern: j.Pattern, WouldBlock: j.WouldBlock},
-		Policy:  j.Policy, Rcode: j.Rcode, Answers: j.Answers, Removed: j.Removed, Chain: j.Chain,
+		Policy:  j.Policy, PolicyFile: j.PolicyFile, Rcode: j.Rcode, Answers: j.Answers, Removed: j.Removed, Chain: j.Chain, Scope: j.Scope,
 		Address: j.Address, Port: j.Port, Protocol: j.Protocol, Sent: j.Sent, Received: j.Received,
 		Count: j.Count, File: j.File, Message: j.Message, Error: j.Error,
 	}

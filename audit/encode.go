@@ -61,11 +61,15 @@ func (enc *encoder) encode(r *Record) {
 	}
 	enc.text(`,"policy":`, r.Policy)
 
+	enc.text(`,"policy_file":`, cut(r.PolicyFile))
 	enc.text(`,"rcode":`, r.Rcode)
 	encodeList(enc, `,"answers":[`, r.Answers, (*encoder).addr)
 	encodeList(enc, `,"removed":[`, r.Removed, (*encoder).addr)
 	encodeList(enc, `,"chain":[`, r.Chain, (*encoder).name)
 
+	if r.Scope != policy.Public {
+		enc.text(`,"scope":`, r.Scope.String())
+	}
 	enc.address(`,"address":`, r.Address)
 	enc.number(`,"port":`, int64(r.Port))
 	enc.text(`,"protocol":`, r.Protocol)

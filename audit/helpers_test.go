@@ -73,10 +73,10 @@ func openLog(t testing.TB, path string, o Options) *Log {
 
 // writeRange writes records from..to of one writer, in batches of up to 10.
 func writeRange(l *Log, writer string, from, to int) {
-	var b Batch
+	b := l.NewBatch()
 	for n := from; n <= to; n++ {
 		if b.Add(numbered(writer, n)); b.Len() == 10 || n == to {
-			check(l.Commit(&b))
+			check(l.Commit(b))
 		}
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/hedgerow-dns/hedgerow/policy"
 )
 
 // DefaultRotate is the size at which the log rotates unless told otherwise.
@@ -28,9 +30,9 @@ type Options struct {
 	// Warn hears of failures, recoveries and low disk space. It is called from
 	// one goroutine, never from Commit's, so it may block.
 	Warn func(string)
-	// Tee is given the lines of each commit, written or not, one commit at a
-	// time. It holds up every writer, so it must be quick. Its errors are ignored.
-	Tee io.Writer
+	// OnRecord is given each record that goes to Write or to a batch from NewBatch,
+	// written or not. It may be called from many goroutines, and must be quick.
+	OnRecord func(Record)
 }
 
 // A sink is where lines go. The Log's mutex guards its write method.
@@ -45,7 +47,7 @@ type sink interface {
 type Log struct {
 	down     atomic.Bool // failing or closed
 	batches  sync.Pool   // for Write
-	tee      io.Writer
+	onRecord func(Record)
 	warnings *warnings
 	upkeep   *upkeep // nil unless the sink is a file
 
@@ -82,23 +84,26 @@ func Open(path string, o Options) (*Log, error) {
 		return nil, fmt.Errorf("cannot open the audit log: %w", err)
 	}
 	if stream != nil {
-		return &Log{sink: stream, tee: o.Tee, warnings: startWarnings(o.Warn)}, nil
+		return &Log{sink: stream, onRecord: o.OnRecord, warnings: startWarnings(o.Warn)}, nil
 	}
 	file, err := openFile(path, o)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the audit log: %w", err)
 	}
-	l := &Log{sink: file, tee: o.Tee, warnings: startWarnings(o.Warn)}
+	l := &Log{sink: file, onRecord: o.OnRecord, warnings: startWarnings(o.Warn)}
 	file.warn = l.warnings.send
 	l.upkeep = startUpkeep(file, o, &l.mu)
 	return l, nil
 }
 
+// NewBatch returns an empty batch for [Log.Commit].
+func (l *Log) NewBatch() *Batch { return &Batch{onRecord: l.onRecord} }
+
 // Write commits one record.
 func (l *Log) Write(r *Record) error {
 	b, ok := l.batches.Get().(*Batch)
 	if !ok {
-		b = new(Batch)
+		b = l.NewBatch()
 	}
 	defer l.batches.Put(b)
 	b.Add(r)
@@ -114,9 +119,6 @@ func (l *Log) Commit(b *Batch) error {
 	defer b.Reset()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.tee != nil {
-		_, _ = l.tee.Write(b.bytes())
-	}
 	err := l.resume()
 	if err == nil {
 		err = l.write(b)
@@ -169,7 +171,7 @@ func (l *Log) resume() error {
 		Message: "the audit log could not be written since " + l.gap.since.UTC().Format(timeLayout),
 		Error:   l.gap.cause.Error(),
 	}
-	r.Reason = ReasonLogFailure
+	r.Reason = policy.ReasonLogFailure
 	l.gap.batch.Reset()
 	l.gap.batch.Add(&r)
 	if err := l.write(&l.gap.batch); err != nil {

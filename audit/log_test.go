@@ -77,7 +77,7 @@ func TestFailureIsReportedUntilItsGapIsRecorded(t *testing.T) {
 func TestFilesArePrivateAndOrdinaryToolsReadThem(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "new", "audit.jsonl")
 	var want bytes.Buffer
-	l := openLog(t, path, Options{Rotate: 1 << 20, Tee: &want})
+	l := openLog(t, path, Options{Rotate: 1 << 20, OnRecord: func(r Record) { want.WriteString(line(&r)) }})
 	writeRange(l, "a", 1, 12_000)
 	check(l.Close())
 	if plain, compressed := rotatedFiles(path); plain != 0 || compressed != 3 || l.Stats().Rotations != 3 {

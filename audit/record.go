@@ -23,10 +23,6 @@ const (
 	KindGap      Kind = "gap"      // a stretch with no log or no firewall
 )
 
-// ReasonLogFailure marks the gap record that ends a stretch in which the log
-// could not be written.
-const ReasonLogFailure policy.Reason = "log-failure"
-
 const kindCount = 7
 
 // Kinds returns every kind of record.
@@ -45,12 +41,14 @@ type Record struct {
 	Labels policy.Labels
 
 	policy.Verdict
-	Policy string // the hash of the policy in force
+	Policy     string // the hash of the policy in force
+	PolicyFile string // its path, if it is the client's own
 
 	Rcode   string
 	Answers []netip.Addr
 	Removed []netip.Addr  // addresses taken out of the answer
 	Chain   []policy.Name // CNAME targets, in order
+	Scope   policy.Scope  // the outermost scope of the addresses that were checked
 
 	Address  netip.Addr // what the client dialled
 	Port     uint16
@@ -62,6 +60,16 @@ type Record struct {
 	File    string
 	Message string
 	Error   string
+}
+
+// NewRecord returns the record of a decision about a client's request. It shares
+// the decision's slices.
+func NewRecord(kind Kind, client netip.Addr, d *policy.Decision) Record {
+	return Record{
+		Time: d.Time, Kind: kind, Domain: d.Name, Client: client, Labels: d.Labels,
+		Verdict: d.Verdict, Policy: d.Policy, PolicyFile: d.PolicyFile,
+		Removed: d.Removed, Chain: d.Chain, Scope: d.Scope, Port: d.Port,
+	}
 }
 
 // Events returns how many events the record stands for.
@@ -83,7 +91,7 @@ const outcomeWouldBlock = "would-block"
 func (r *Record) Clone() Record {
 	c := *r
 	for _, s := range []*string{
-		(*string)(&c.Kind), &c.Type, (*string)(&c.Reason), &c.Policy,
+		(*string)(&c.Kind), &c.Type, (*string)(&c.Reason), &c.Policy, &c.PolicyFile,
 		&c.Rcode, &c.Protocol, &c.File, &c.Message, &c.Error,
 	} {
 		*s = strings.Clone(*s)

@@ -41,9 +41,8 @@ func TestZerologCannotSilenceTheLog(t *testing.T) {
 }
 
 func TestOddBytesStayInOneLine(t *testing.T) {
-	var name policy.NameBuffer
 	r := typical()
-	r.Domain = name.FromWire([]byte("\x04\x1b\n\"\xff\x04test\x00"))
+	r.Domain = must(policy.NameFromText(`\027\010\034\255.test`))
 	r.Labels = policy.Labels{{Key: "user", Value: "\x1b[2J\n\"\xff"}}
 	text := line(&r)
 	if !json.Valid([]byte(text)) || !utf8.ValidString(text) || strings.Count(text, "\n") != 1 || strings.Contains(text, "\x1b") {

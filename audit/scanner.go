@@ -81,6 +81,9 @@ func (s *scanner) verdict(r *Record) {
 	if s.skip(`,"policy":"`) {
 		r.Policy = s.text()
 	}
+	if s.skip(`,"policy_file":"`) {
+		r.PolicyFile = s.text()
+	}
 }
 
 func (s *scanner) answer(r *Record) {
@@ -100,6 +103,9 @@ func (s *scanner) answer(r *Record) {
 
 // details leaves out the free text of policy and gap records, which are rare.
 func (s *scanner) details(r *Record) {
+	if s.skip(`,"scope":"`) {
+		s.require(r.Scope.UnmarshalText([]byte(s.unchecked())) == nil)
+	}
 	if s.skip(`,"address":"`) {
 		r.Address = s.addr()
 	}

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/resolver"
 )
 
@@ -57,22 +58,15 @@ func parseHost(host string) (name policy.Name, ok bool) {
 	return name, err == nil
 }
 
-func (c *connection) identity() policy.Client {
+func (c *connection) identity() store.Client {
 	return c.gate.config.Policies.Current().Client(c.source)
-}
-
-func (g *Gate) observed(v policy.Verdict) policy.Verdict {
-	if g.config.Observe {
-		return v.Observed()
-	}
-	return v
 }
 
 // decideName applies the policy in force to a name, and to the address, if one
 // is given, that the name was found to have.
 func (c *connection) decideName(l resolver.Lease, addr netip.Addr) decision {
 	p, now := c.identity().Policy, time.Now()
-	v := c.gate.observed(p.DecideChain(p.Decide(l.Name, now), l.Chain, now))
+	v := p.Evaluate(policy.Request{Name: l.Name, Chain: l.Chain, Time: now, Observe: c.gate.config.Observe}).Verdict
 	d := decision{Verdict: v, name: l.Name, chain: l.Chain, policy: p.Hash()}
 	return c.gate.withinReach(d, addr)
 }
@@ -80,7 +74,10 @@ func (c *connection) decideName(l resolver.Lease, addr netip.Addr) decision {
 // decideAddress is for a connection with no name to decide by. Only an
 // observing gate lets it through, and only to a public address.
 func (c *connection) decideAddress(reason policy.Reason) decision {
-	v := c.gate.observed(blockedFor(reason))
+	v := blockedFor(reason)
+	if c.gate.config.Observe {
+		v.Action, v.WouldBlock = policy.Allow, true
+	}
 	return c.gate.withinReach(decision{Verdict: v, policy: c.identity().Policy.Hash()}, c.target.Addr())
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/hedgerow-dns/hedgerow/gate/internal/inspect"
 	"github.com/hedgerow-dns/hedgerow/gate/internal/relay"
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/resolver"
 )
 
@@ -32,7 +33,7 @@ type Resolver interface {
 
 // Config is what a [Gate] needs.
 type Config struct {
-	Policies *policy.Store
+	Policies *store.Store
 	Audit    *audit.Log
 	Machine  *policy.Machine
 	Resolver Resolver

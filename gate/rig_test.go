@@ -22,6 +22,7 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/audit"
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/resolver"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
 	"github.com/hedgerow-dns/hedgerow/test/lab"
@@ -45,7 +46,7 @@ type rig struct {
 	gate     *Gate
 	upstream *lab.Upstream
 	log      *lab.Log
-	sources  policy.Sources
+	sources  store.Sources
 	stop     func()
 	diskFull atomic.Bool
 
@@ -66,13 +67,13 @@ func newRig(t testing.TB, rules string, adjust ...func(*Gate)) *rig {
 	r := &rig{
 		t: t, host: lab.Local(t), doors: map[string]string{}, places: map[string]string{},
 		leases:  map[[2]netip.Addr][]resolver.Lease{},
-		sources: policy.Sources{Policy: lab.File(t, "policy", rules), Clients: lab.File(t, "clients", "127.0.0.1 user=u-1\n")},
+		sources: store.Sources{Policy: lab.File(t, "policy", rules), Clients: lab.File(t, "clients", "127.0.0.1 user=u-1\n")},
 	}
 	r.upstream = r.host.Upstream("127.0.0.1:0", "ok.test A "+shared, "bad.test A "+shared)
 	r.logFile = must(os.Create(filepath.Join(t.TempDir(), "audit.jsonl")))
 	r.log = lab.OpenLog(t, r.logFile.Name())
 
-	r.gate = New(Config{Policies: must(policy.Open(r.sources)), Audit: audit.New(r), Resolver: r})
+	r.gate = New(Config{Policies: must(store.Open(r.sources)), Audit: audit.New(r), Resolver: r})
 	r.gate.origin, r.gate.dial = r.origin, r.dialPlace
 	for _, f := range adjust {
 		f(r.gate)

@@ -28,7 +28,7 @@ type ClientEntry struct {
 // ParseClients reads a clients file. It does not open the policies that the file
 // names. An invalid file gives a [*SyntaxError].
 func ParseClients(file string, data []byte) ([]ClientEntry, error) {
-	entries, _, err := readClients(file, bytes.NewReader(data))
+	entries, _, err := ReadClients(file, bytes.NewReader(data))
 	return entries, err
 }
 
@@ -39,11 +39,13 @@ func LoadClients(path string) ([]ClientEntry, error) {
 		return nil, err
 	}
 	defer f.Close()
-	entries, _, err := readClients(path, f)
+	entries, _, err := ReadClients(path, f)
 	return entries, err
 }
 
-func readClients(file string, r io.Reader) (entries []ClientEntry, blank bool, err error) {
+// ReadClients is [ParseClients] for the file in r. It also reports whether the
+// file is blank: it has neither entries nor comments.
+func ReadClients(file string, r io.Reader) (entries []ClientEntry, blank bool, err error) {
 	blank = true
 	lines := map[netip.Prefix]int{}
 	err = eachLine(file, r, func(line int, text string) error {

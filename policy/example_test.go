@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"log"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/policy"
@@ -54,23 +52,4 @@ func ExampleVerdict_Admits() {
 	// Output:
 	// 10.0.0.5 private true
 	// 169.254.169.254 local false
-}
-
-func ExampleOpen() {
-	dir, _ := os.MkdirTemp("", "example")
-	defer os.RemoveAll(dir)
-	clients := filepath.Join(dir, "clients")
-	_ = os.WriteFile(clients, []byte("10.0.4.0/24 team=research policy=research.policy\n"), 0o600)
-	_ = os.WriteFile(filepath.Join(dir, "research.policy"), []byte("allow papers.example\n"), 0o600)
-
-	store, err := policy.Open(policy.Sources{Clients: clients})
-	if err != nil {
-		fmt.Println(err)
-		return
-	}
-	// A server would now start store.Watch, to follow the files.
-	client := store.Current().Client(netip.MustParseAddr("10.0.4.9"))
-	name, _ := policy.ParseName("papers.example")
-	fmt.Println(client.Labels, client.Policy.Decide(name, time.Now()).Action)
-	// Output: [team=research] allow
 }

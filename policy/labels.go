@@ -60,8 +60,8 @@ func (ls Labels) Equal(other Labels) bool {
 		!slices.ContainsFunc(ls, func(l Label) bool { return !slices.Contains(other, l) })
 }
 
-// with returns ls and more together. Where both have a key, more wins.
-func (ls Labels) with(more Labels) Labels {
+// With returns ls and more together. Where both have a key, more wins.
+func (ls Labels) With(more Labels) Labels {
 	for _, l := range more {
 		ls = append(slices.DeleteFunc(slices.Clone(ls), func(old Label) bool { return old.Key == l.Key }), l)
 	}

@@ -46,35 +46,37 @@ func (n Name) IsZero() bool { return n.text == "" }
 // Valid reports whether n is a name and holds no odd byte.
 func (n Name) Valid() bool { return n.text != "" && strings.IndexByte(n.text, '\\') < 0 }
 
-// Clone returns a copy that borrows no [NameBuffer].
+// Clone returns a copy that shares no memory with the text that n was read from.
 func (n Name) Clone() Name { return Name{strings.Clone(n.text)} }
 
 // MarshalText returns the canonical text.
 func (n Name) MarshalText() ([]byte, error) { return []byte(n.text), nil }
 
-// UnmarshalText reads whatever MarshalText writes, which includes names that
-// only the wire can carry, and whatever [ParseName] reads.
-func (n *Name) UnmarshalText(data []byte) (err error) {
-	text := string(data)
-	if text == "" || text == "." || isEscapedName(text) {
-		n.text = text
-		return nil
-	}
-	*n, err = ParseName(text)
+// UnmarshalText is [NameFromText].
+func (n *Name) UnmarshalText(text []byte) (err error) {
+	*n, err = NameFromText(string(text))
 	return err
 }
 
-// A NameBuffer holds the text of one [Name] taken from a DNS message. The zero
-// value is ready to use.
-type NameBuffer struct {
-	text [escapeLength * (maxNameLength + 1)]byte
+// NameFromText reads whatever [Name.String] returns, which includes names that
+// only a DNS message can carry, and whatever [ParseName] reads. It does not
+// allocate for the first.
+func NameFromText(text string) (Name, error) {
+	if text == "" || text == "." || isEscapedName(text) {
+		return Name{text}, nil
+	}
+	return ParseName(text)
 }
 
-// FromWire converts an uncompressed wire name that the caller has checked. It
-// does not allocate: the result borrows b until b's next use, and [Name.Clone]
-// keeps it for longer.
-func (b *NameBuffer) FromWire(labels []byte) Name {
-	text := b.text[:0]
+// MaxNameText is the most bytes that [AppendWireName] appends.
+const MaxNameText = escapeLength * (maxNameLength + 1)
+
+// AppendWireName appends the canonical text of a name in DNS wire format, which
+// the caller has checked and uncompressed.
+func AppendWireName(text, labels []byte) []byte {
+	if len(labels) == 0 || labels[0] == 0 {
+		return append(text, '.')
+	}
 	for len(labels) > 0 && labels[0] != 0 {
 		end := 1 + int(labels[0])
 		for _, c := range labels[1:end] {
@@ -87,10 +89,7 @@ func (b *NameBuffer) FromWire(labels []byte) Name {
 		text = append(text, '.')
 		labels = labels[end:]
 	}
-	if len(text) == 0 {
-		return Name{"."}
-	}
-	return Name{borrow(text[:len(text)-1])}
+	return text[:len(text)-1]
 }
 
 // borrow views b as a string, which is good until b is next written.
@@ -158,7 +157,7 @@ func isNumber(label string) bool {
 	return strings.Trim(label, "0123456789") == ""
 }
 
-// isEscapedName reports whether [NameBuffer.FromWire] could have returned text.
+// isEscapedName reports whether [AppendWireName] could have written text.
 func isEscapedName(text string) bool {
 	length, label := 0, 0
 	for i := 0; i < len(text); i++ {

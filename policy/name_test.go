@@ -19,6 +19,11 @@ func wire(labels ...string) []byte {
 	return append(b, 0)
 }
 
+func fromWire(labels ...string) Name {
+	name, _ := NameFromText(string(AppendWireName(nil, wire(labels...))))
+	return name
+}
+
 func TestParseName(t *testing.T) {
 	longest := strings.Repeat("a.", 126) + "a"
 	for text, want := range map[string]string{
@@ -39,7 +44,6 @@ func TestParseName(t *testing.T) {
 }
 
 func TestFromWire(t *testing.T) {
-	var b NameBuffer
 	for _, c := range []struct {
 		labels []string
 		want   string
@@ -51,17 +55,14 @@ func TestFromWire(t *testing.T) {
 		{[]string{"*", "test"}, `\042.test`, false},
 		{[]string{"\x1b\n\"\xff\x00"}, `\027\010\034\255\000`, false},
 	} {
-		if name := b.FromWire(wire(c.labels...)); name.String() != c.want || name.Valid() != c.valid {
+		if name := fromWire(c.labels...); name.String() != c.want || name.Valid() != c.valid {
 			t.Errorf("%q gives %q, valid %v", c.labels, name, name.Valid())
 		}
 	}
-	kept := b.FromWire(wire("kept")).Clone()
-	if b.FromWire(wire("other")); kept.String() != "kept" {
-		t.Errorf("a clone became %q", kept)
-	}
 	odd := strings.Repeat("\xff", 63)
 	largest := wire(odd, odd, odd, odd[:61])
-	if n := testing.AllocsPerRun(10, func() { b.FromWire(largest) }); n != 0 {
+	b := make([]byte, 0, MaxNameText)
+	if n := testing.AllocsPerRun(10, func() { _, _ = NameFromText(borrow(AppendWireName(b, largest))) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }
@@ -73,7 +74,7 @@ func TestEveryWireNameSurvivesText(t *testing.T) {
 			labels = append(labels, string(label))
 		}
 		var back Name
-		name := new(NameBuffer).FromWire(wire(labels...))
+		name := Name{string(AppendWireName(nil, wire(labels...)))}
 		text, _ := name.MarshalText()
 		if err := back.UnmarshalText(text); err != nil || back != name {
 			t.Fatalf("%q came back as %q, %v", name, back, err)

@@ -13,7 +13,7 @@ import (
 // Parse reads a policy file from data, of which it keeps nothing. The name is
 // for messages. An invalid file gives a [*SyntaxError].
 func Parse(file string, data []byte) (*Policy, error) {
-	return readPolicy(file, bytes.NewReader(data), int64(len(data)), nil)
+	return Read(file, bytes.NewReader(data), int64(len(data)))
 }
 
 // Load reads the policy file at path. An invalid file gives a [*SyntaxError].
@@ -23,19 +23,19 @@ func Load(path string) (*Policy, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return readPolicy(path, f, size, nil)
+	return Read(path, f, size)
 }
 
-// readPolicy compiles the file in r, followed by a rule for each of allow.
-func readPolicy(file string, r io.Reader, size int64, allow []Pattern) (*Policy, error) {
+// Read is [Parse] for a file of about size bytes in r, followed by more rules.
+func Read(file string, r io.Reader, size int64, more ...Rule) (*Policy, error) {
 	p := &Policy{fallback: Verdict{Action: Block, Reason: ReasonDefault}, blank: true}
 	p.rules.reserve(min(size, MaxFileSize))
 	if err := eachLine(file, r, p.parseLine); err != nil {
 		return nil, err
 	}
-	for _, pattern := range allow {
-		if err := p.add(&Rule{Action: Allow, Pattern: pattern}); err != nil {
-			return nil, fmt.Errorf("allow %s: %w", pattern, err)
+	for _, rule := range more {
+		if err := p.add(&rule); err != nil {
+			return nil, fmt.Errorf("%s: %w", rule, err)
 		}
 	}
 	p.compile()

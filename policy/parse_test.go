@@ -3,11 +3,8 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -132,7 +129,7 @@ func TestLimits(t *testing.T) {
 	if e, _ := errors.AsType[*SyntaxError](err); len(e.Problems) != MaxProblems+1 || strings.Count(Brief(err), "\n") != 10 {
 		t.Errorf("too many errors: %s", Brief(err))
 	}
-	if _, err := readPolicy("p", endless{}, 0, nil); !errors.Is(err, textfile.ErrTooLarge) {
+	if _, err := Read("p", endless{}, 0); !errors.Is(err, textfile.ErrTooLarge) {
 		t.Errorf("an endless line: %v", err)
 	}
 }
@@ -140,20 +137,6 @@ func TestLimits(t *testing.T) {
 type endless struct{}
 
 func (endless) Read(p []byte) (int, error) { clear(p); return len(p), nil }
-
-func TestOnlyRegularFilesAreRead(t *testing.T) {
-	fifo, huge := filepath.Join(t.TempDir(), "fifo"), policytest.File(t, "")
-	policytest.Must(t, syscall.Mkfifo(fifo, 0o600))
-	policytest.Must(t, os.Truncate(huge, MaxFileSize+1))
-	for path, want := range map[string]error{
-		fifo: textfile.ErrNotRegular, "/dev/zero": textfile.ErrNotRegular, t.TempDir(): textfile.ErrNotRegular,
-		huge: textfile.ErrTooLarge, fifo + "-not": os.ErrNotExist,
-	} {
-		if _, err := Open(Sources{Policy: path}); !errors.Is(err, want) {
-			t.Errorf("%s: %v", path, err)
-		}
-	}
-}
 
 // FuzzParse checks that whatever is accepted means the same once written out.
 func FuzzParse(f *testing.F) {

@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"strings"
+	"time"
 )
 
 // ErrPattern is the error for all text that is not a pattern. It is a sentence
@@ -55,6 +56,11 @@ func (n Name) Exact() Pattern {
 		return Pattern{}
 	}
 	return Pattern(n)
+}
+
+// Request returns the request, at time now, for all the hosts that p matches.
+func (p Pattern) Request(now time.Time) Request {
+	return Request{Name: p.Domain(), Subdomains: p.IsWildcard(), Time: now}
 }
 
 // Matches reports whether the pattern covers name.

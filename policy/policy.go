@@ -5,6 +5,8 @@ import (
 	"hash/crc32"
 	"iter"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,7 +19,13 @@ type Policy struct {
 	expiries    []int64
 	hash        string
 	blank       bool // its file holds nothing but spaces
+
+	// wildcards caches copies of patterns, by rule number, so that a verdict need not allocate one.
+	wildcards []atomic.Pointer[Pattern]
 }
+
+// maxCachedWildcards is above the number of wildcards that a busy server matches often.
+const maxCachedWildcards = 8192
 
 // New returns a policy with the given default and rules. It numbers the rules,
 // and keeps their Line.
@@ -64,56 +72,31 @@ func (p *Policy) add(r *Rule) error {
 func (p *Policy) compile() {
 	p.trie = newTrie(&p.rules)
 	p.expiries = p.rules.expiries()
+	p.wildcards = make([]atomic.Pointer[Pattern], min(p.Len(), maxCachedWildcards))
 	sum := crc32.ChecksumIEEE([]byte{byte(p.fallback.Action), byte(p.fallback.Reach)})
 	p.hash = fmt.Sprintf("%08x", p.rules.checksum(sum))
 }
 
-// Decide returns the verdict of the first rule in force that matches name, or
-// else the default's. It does not allocate.
-func (p *Policy) Decide(name Name, now time.Time) Verdict {
-	if !name.Valid() {
-		return Verdict{Action: Block, Reason: ReasonInvalidName}
+// patternOf returns the pattern of a rule that matched name. It does not point
+// into the table, which a verdict that is kept would then hold in memory.
+func (p *Policy) patternOf(number int, name Name) Pattern {
+	pattern := p.rules.record(number).pattern()
+	if !pattern.IsWildcard() {
+		return Pattern(name)
 	}
-	return p.VerdictOf(p.trie.first(name.text, now.UnixMicro()))
-}
-
-// VerdictOf returns the verdict that a rule gives when it decides. Number 0
-// stands for the default.
-func (p *Policy) VerdictOf(number int) Verdict {
-	if number == 0 {
-		return p.fallback
+	slot := &p.wildcards[number%len(p.wildcards)]
+	own := slot.Load()
+	if own == nil || *own != pattern {
+		own = &Pattern{strings.Clone(pattern.text)}
+		slot.Store(own)
 	}
-	r := p.rules.record(number)
-	return Verdict{Action: r.action(), Reason: ReasonRule, Rule: number, Pattern: r.pattern(), Reach: r.reach()}
-}
-
-// DecideChain judges the CNAME targets of an answer, given v, the verdict on its
-// question.
-//
-// Allowed hosts point at CDN names that nobody can list, so the default does not
-// apply to a target. It blocks the answer only if its own first match is a block
-// rule above the rule that allowed the question. A default allow counts as last.
-func (p *Policy) DecideChain(v Verdict, chain []Name, now time.Time) Verdict {
-	if v.Action != Allow || v.WouldBlock {
-		return v
-	}
-	for _, target := range chain {
-		// A target with odd bytes is matched all the same: it cannot hide from a wildcard.
-		number := p.trie.first(target.text, now.UnixMicro())
-		if number == 0 || v.Rule != 0 && number > v.Rule {
-			continue
-		}
-		if r := p.rules.record(number); r.action() == Block {
-			return Verdict{Action: Block, Reason: ReasonCNAME, Rule: number, Pattern: r.pattern(), Reach: v.Reach}
-		}
-	}
-	return v
+	return *own
 }
 
 // Covering returns the number of the first rule in force that matches every
 // name that pattern matches, or 0 if there is none.
 func (p *Policy) Covering(pattern Pattern, now time.Time) int {
-	return p.trie.first(pattern.text, now.UnixMicro())
+	return p.trie.first(pattern.text, &Request{Time: now})
 }
 
 // Hash returns eight hex digits that identify the default and the rules in
@@ -129,10 +112,13 @@ func (p *Policy) Rule(number int) Rule {
 	if number < 1 || number > p.Len() {
 		return Rule{}
 	}
-	return p.rules.rule(number)
+	r := p.rules.rule(number)
+	r.Pattern.text, r.Comment = strings.Clone(r.Pattern.text), strings.Clone(r.Comment)
+	return r
 }
 
-// Rules yields the rules in order.
+// Rules yields the rules in order. Their text is the policy's own, so keeping
+// one keeps the whole policy in memory; [Policy.Rule] returns a copy.
 func (p *Policy) Rules() iter.Seq[Rule] {
 	return func(yield func(Rule) bool) {
 		for number := 1; number <= p.Len(); number++ {
@@ -155,10 +141,10 @@ func (p *Policy) DefaultLine() int { return p.defaultLine }
 // blocks everything at start-up, and is refused as a reload.
 func (p *Policy) Blank() bool { return p.blank }
 
-// nextExpiry returns the first expiry after now, or never. Both are Unix microseconds.
-func (p *Policy) nextExpiry(now int64) int64 {
-	if i, _ := slices.BinarySearch(p.expiries, now+1); i < len(p.expiries) {
-		return p.expiries[i]
+// NextExpiry returns the first time after now at which a rule expires, or the zero time.
+func (p *Policy) NextExpiry(now time.Time) time.Time {
+	if i, _ := slices.BinarySearch(p.expiries, now.UnixMicro()+1); i < len(p.expiries) {
+		return time.UnixMicro(p.expiries[i])
 	}
-	return never
+	return time.Time{}
 }

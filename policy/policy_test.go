@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -25,7 +26,7 @@ func TestFirstMatchDecides(t *testing.T) {
 		"_http._tcp.deb.test": "allow rule 5", "postgres": "allow rule 6", "BaD.w.test": "block rule 1",
 		"w.test": "block default 0", "notw.test": "block default 0", "sub.exact.test": "block default 0",
 	} {
-		v := p.Decide(new(NameBuffer).FromWire(wire(strings.Split(host, ".")...)), time.Now())
+		v := p.Decide(fromWire(strings.Split(host, ".")...), time.Now())
 		if got := fmt.Sprint(v.Action, " ", v.Reason, " ", v.Rule); got != want {
 			t.Errorf("%s: %s, want %s", host, got, want)
 		}
@@ -34,8 +35,8 @@ func TestFirstMatchDecides(t *testing.T) {
 
 func TestOddNamesAreAlwaysBlocked(t *testing.T) {
 	p := mustParse(t, "default allow\nallow *.ok.test")
-	for _, name := range []Name{{}, new(NameBuffer).FromWire(wire("x.ok", "test")), new(NameBuffer).FromWire(wire("*", "ok", "test"))} {
-		if v := p.Decide(name, time.Now()).Observed(); v != (Verdict{Action: Block, Reason: ReasonInvalidName}) {
+	for _, name := range []Name{{}, fromWire("x.ok", "test"), fromWire("*", "ok", "test")} {
+		if v := p.Evaluate(Request{Name: name, Observe: true}).Verdict; v != (Verdict{Action: Block, Reason: ReasonInvalidName}) {
 			t.Errorf("%q: %+v", name, v)
 		}
 	}
@@ -76,8 +77,8 @@ func TestLargePolicy(t *testing.T) {
 	if n := testing.AllocsPerRun(1, func() { _, _ = Parse("policy", text) }); n > 100 {
 		t.Errorf("loading takes %v allocations", n)
 	}
-	chain := []Name{{names[1]}}
-	if n := testing.AllocsPerRun(10, func() { p.DecideChain(p.Decide(Name{names[3]}, time.Time{}), chain, time.Time{}) }); n != 0 {
+	chain, addrs := []Name{{names[1]}}, []netip.Addr{netip.MustParseAddr("192.0.2.1")}
+	if n := testing.AllocsPerRun(10, func() { p.Evaluate(Request{Name: Name{names[3]}, Chain: chain, Addrs: addrs}) }); n != 0 {
 		t.Errorf("deciding takes %v allocations", n)
 	}
 }
@@ -93,7 +94,7 @@ func TestWildcardsAtEveryDepth(t *testing.T) {
 	}
 }
 
-func TestDecideChain(t *testing.T) {
+func TestCNAMETargets(t *testing.T) {
 	chain := []Name{{"hop.test"}, {"e1.cdn.test"}}
 	for text, want := range map[string]string{
 		"allow a.test":                                              "allow rule 1",
@@ -105,18 +106,18 @@ func TestDecideChain(t *testing.T) {
 		"block *.cdn.test until=2020-01-01T00:00:00Z\nallow a.test": "allow rule 2",
 	} {
 		p := mustParse(t, text)
-		v := p.DecideChain(p.Decide(Name{"a.test"}, policytest.Hour(0)), chain, policytest.Hour(0))
+		v := p.Evaluate(Request{Name: Name{"a.test"}, Chain: chain, Time: policytest.Hour(0)})
 		if got := fmt.Sprint(v.Action, " ", v.Reason, " ", v.Rule); got != want {
 			t.Errorf("%q: %s, want %s", text, got, want)
 		}
 	}
 	p := mustParse(t, "block *.cdn.test\nallow a.test private")
-	v := p.DecideChain(p.Decide(Name{"a.test"}, time.Now()), []Name{{"\\000.cdn.test"}}, time.Now()).Observed()
+	v := p.Evaluate(Request{Name: Name{"a.test"}, Chain: []Name{{"\\000.cdn.test"}}, Observe: true})
 	if v.Reason != ReasonCNAME || v.Action != Allow || !v.WouldBlock || v.Reach != Private {
 		t.Errorf("an odd target, observed: %+v", v)
 	}
-	observed := p.Decide(Name{"b.test"}, time.Now()).Observed()
-	if v := p.DecideChain(observed, chain, time.Now()); v != observed {
+	observed := p.Evaluate(Request{Name: Name{"b.test"}, Observe: true}).Verdict
+	if v := p.Evaluate(Request{Name: Name{"b.test"}, Chain: chain, Observe: true}).Verdict; v != observed {
 		t.Errorf("a question that would be blocked lost its reason: %+v", v)
 	}
 }
@@ -168,16 +169,6 @@ func TestPresets(t *testing.T) {
 		if got := [2]Action{Starter().Decide(Name{host}, time.Now()).Action, all.Decide(Name{host}, time.Now()).Action}; got != want {
 			t.Errorf("%s under the starter and all presets: %v", host, got)
 		}
-	}
-}
-
-func BenchmarkLoad(b *testing.B) {
-	text, _ := policytest.Large(1_000_000)
-	path := policytest.File(b, string(text))
-	b.ReportAllocs()
-	for b.Loop() {
-		_, err := Open(Sources{Policy: path})
-		policytest.Must(b, err)
 	}
 }
 

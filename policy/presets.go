@@ -10,9 +10,6 @@ import (
 //go:embed presets
 var presetFiles embed.FS
 
-// starterName stands for the built-in starter policy where a file name would.
-const starterName = "(starter policy)"
-
 const starterHeader = `# The first rule that matches decides.
 # example.com matches that host only; *.example.com matches every host below it.
 default block
@@ -49,17 +46,7 @@ func PresetText(names ...string) ([]byte, error) {
 
 // Starter returns the policy that a new installation has.
 func Starter() *Policy {
-	p, err := starter(nil)
-	if err != nil {
-		panic(err) // The text is part of the program.
-	}
+	text, _ := PresetText() // The presets are part of the program, and tested.
+	p, _ := Parse("starter", text)
 	return p
-}
-
-func starter(allow []Pattern) (*Policy, error) {
-	text, err := PresetText()
-	if err != nil {
-		return nil, err
-	}
-	return readPolicy(starterName, strings.NewReader(string(text)), int64(len(text)), allow)
 }

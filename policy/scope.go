@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 )
@@ -20,6 +21,19 @@ const (
 // String returns the scope's name in lower case.
 func (s Scope) String() string {
 	return [...]string{"public", "private", "local", "unusable"}[min(s, Unusable)]
+}
+
+// MarshalText returns the same text as String.
+func (s Scope) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText reads what MarshalText writes.
+func (s *Scope) UnmarshalText(text []byte) error {
+	for *s = range Unusable + 1 {
+		if s.String() == string(text) {
+			return nil
+		}
+	}
+	return fmt.Errorf("%q is not a scope", string(text))
 }
 
 // The tables below are never written.

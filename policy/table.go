@@ -99,6 +99,14 @@ func (r record) expiry() int64 {
 	return int64(binary.LittleEndian.Uint64(r[headerSize+int(r[1]):]))
 }
 
+// applies reports whether the rule's conditions hold for req.
+func (r record) applies(req *Request) bool {
+	return !r.has(flagUntil) || req.Time.UnixMicro() < r.expiry()
+}
+
+// shadows reports whether r applies to every request that later does.
+func (r record) shadows(later record) bool { return r.expiry() >= later.expiry() }
+
 // size returns the record's length without its comment.
 func (r record) size() int {
 	if r.has(flagUntil) {

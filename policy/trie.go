@@ -26,9 +26,9 @@ type trie struct {
 	// depths, and the last bit stands for all from there down.
 	wildcardDepths uint64
 
-	// For a node whose first rule expires: the later rules with the same pattern
-	// that take over, each outliving the one before.
-	heirs map[int][]int
+	// successors holds a pattern's later rules, by the number of its first. Each
+	// applies to some request that those before it do not.
+	successors map[int][]int
 }
 
 // A node is the number of its first rule, under enough bits of its path's hash
@@ -55,7 +55,7 @@ func pathOf(p Pattern) string {
 
 func newTrie(rules *table) trie {
 	count := len(rules.entries)
-	t := trie{rules: rules, seed: maphash.MakeSeed(), nodes: make([]node, count+count*3/4+1), heirs: map[int][]int{}}
+	t := trie{rules: rules, seed: maphash.MakeSeed(), nodes: make([]node, count+count*3/4+1), successors: map[int][]int{}}
 	for number := 1; number <= count; number++ {
 		pattern := rules.record(number).pattern()
 		if pattern.IsWildcard() {
@@ -64,20 +64,20 @@ func newTrie(rules *table) trie {
 		if slot, tag := t.find(pathOf(pattern)); *slot == 0 {
 			*slot = tag | node(number)
 		} else {
-			t.inherit(slot.number(), number)
+			t.addSuccessor(slot.number(), number)
 		}
 	}
 	return t
 }
 
-// inherit makes a rule the heir of first, unless it would never get its turn.
-func (t *trie) inherit(first, number int) {
-	last, heirs := first, t.heirs[first]
-	if len(heirs) > 0 {
-		last = heirs[len(heirs)-1]
+// addSuccessor adds a rule to the pattern of first, unless it could never match.
+func (t *trie) addSuccessor(first, number int) {
+	last, successors := first, t.successors[first]
+	if len(successors) > 0 {
+		last = successors[len(successors)-1]
 	}
-	if t.rules.record(number).expiry() > t.rules.record(last).expiry() {
-		t.heirs[first] = append(heirs, number)
+	if !t.rules.record(last).shadows(t.rules.record(number)) {
+		t.successors[first] = append(successors, number)
 	}
 }
 
@@ -98,24 +98,25 @@ func (t *trie) find(path string) (slot *node, tag node) {
 	}
 }
 
-// at returns the first rule at path that is in force at now, or 0.
-func (t *trie) at(path string, now int64) int {
+// at returns the first of the rules at path that applies to req, or 0.
+func (t *trie) at(path string, req *Request) int {
 	slot, _ := t.find(path)
 	number := slot.number()
-	if number == 0 || t.rules.record(number).expiry() > now {
+	if number == 0 || t.rules.record(number).applies(req) {
 		return number
 	}
-	heirs := t.heirs[number]
-	if i := sort.Search(len(heirs), func(i int) bool { return t.rules.record(heirs[i]).expiry() > now }); i < len(heirs) {
-		return heirs[i]
+	// Each successor outlives the one before, so those that apply come last.
+	successors := t.successors[number]
+	if i := sort.Search(len(successors), func(i int) bool { return t.rules.record(successors[i]).applies(req) }); i < len(successors) {
+		return successors[i]
 	}
 	return 0
 }
 
-// first returns the first rule in force at now that matches name, or 0. Given a
-// wildcard's text for a name, it finds the rules that cover the whole wildcard.
-func (t *trie) first(name string, now int64) int {
-	best := t.at(name, now)
+// first returns the first rule that matches name and applies to req, or 0. Given
+// a wildcard's text for a name, it finds the rules that cover the whole wildcard.
+func (t *trie) first(name string, req *Request) int {
+	best := t.at(name, req)
 	for depth, dot := 1, len(name); t.wildcardDepths>>depth != 0; depth = min(depth+1, lastDepth) {
 		if dot = strings.LastIndexByte(name[:dot], '.'); dot < 0 {
 			break
@@ -123,7 +124,7 @@ func (t *trie) first(name string, now int64) int {
 		if t.wildcardDepths&(1<<depth) == 0 {
 			continue
 		}
-		if number := t.at(name[dot:], now); number != 0 && (best == 0 || number < best) {
+		if number := t.at(name[dot:], req); number != 0 && (best == 0 || number < best) {
 			best = number
 		}
 	}

@@ -35,7 +35,7 @@ func (b *batch) answer(req *request, rec *audit.Record) (_ wire.Reply, ready boo
 	}
 
 	// Decide on the name.
-	if rec.Verdict = r.observed(who.Policy.Decide(q.Name, b.now)); rec.Action != policy.Allow {
+	if rec.Verdict = who.Policy.Evaluate(policy.Request{Name: q.Name, Time: b.now, Observe: r.config.Observe}).Verdict; rec.Action != policy.Allow {
 		return wire.Denial(wire.NXDomain, wire.Blocked), true
 	}
 	if q.Type.IsServiceBinding() {
@@ -54,19 +54,14 @@ func (b *batch) answer(req *request, rec *audit.Record) (_ wire.Reply, ready boo
 	// Check the answer.
 	answer := req.found.answer
 	rec.Chain = answer.Chain
-	if rec.Verdict = r.observed(who.Policy.DecideChain(rec.Verdict, answer.Chain, b.now)); rec.Action != policy.Allow {
-		return wire.Denial(wire.NXDomain, wire.Blocked), true
-	}
-	for _, addr := range answer.Addrs {
-		if rec.Admits(r.config.Machine.Scope(addr, b.now)) {
-			rec.Answers = append(rec.Answers, addr)
-		} else {
-			rec.Removed = append(rec.Removed, addr)
-		}
-	}
-	if len(rec.Answers) == 0 && len(rec.Removed) > 0 {
-		rec.Action, rec.Reason, rec.WouldBlock = policy.Block, policy.ReasonPrivateAddress, false
+	d := who.Policy.Evaluate(policy.Request{
+		Name: q.Name, Chain: answer.Chain, Addrs: answer.Addrs, Time: b.now, Machine: r.config.Machine, Observe: r.config.Observe,
+	})
+	rec.Verdict, rec.Answers, rec.Removed = d.Verdict, append(rec.Answers, d.Admitted...), append(rec.Removed, d.Removed...)
+	if d.Reason == policy.ReasonPrivateAddress {
 		return wire.Denial(wire.NoError, wire.Blocked), true
+	} else if !d.Allowed() {
+		return wire.Denial(wire.NXDomain, wire.Blocked), true
 	}
 	return wire.Reply{Rcode: answer.Rcode, TTL: req.found.ttl(b.now), Answer: answer, Addrs: rec.Answers}, true
 }
@@ -94,13 +89,6 @@ func (b *batch) find(req *request) bool {
 		b.questions = append(b.questions, question)
 	}
 	return false
-}
-
-func (r *Resolver) observed(v policy.Verdict) policy.Verdict {
-	if r.config.Observe {
-		return v.Observed()
-	}
-	return v
 }
 
 func block(reason policy.Reason) policy.Verdict {

@@ -52,7 +52,7 @@ type batch struct {
 	now      time.Time
 
 	record    audit.Record
-	records   audit.Batch
+	records   *audit.Batch
 	replies   []byte
 	ready     []*request
 	questions []wire.Question
@@ -138,7 +138,7 @@ func (b *batch) finish() {
 	if len(b.questions) > 0 {
 		r.upstream.Ask(b.questions)
 	}
-	if r.config.Audit.Commit(&b.records) != nil {
+	if r.config.Audit.Commit(b.records) != nil {
 		for _, req := range b.ready {
 			if req.allowed {
 				b.encode(req, wire.Reply{Rcode: wire.ServFail})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/audit"
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/resolver"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
 )
@@ -22,7 +23,7 @@ func Example() {
 		log.Fatal(err)
 	}
 	r, err := resolver.New(resolver.Config{
-		Policies: policy.Fixed(policy.Starter()),
+		Policies: store.Fixed(policy.Starter()),
 		Audit:    audit.New(io.Discard),
 		Upstream: upstream.Config{Servers: []upstream.Address{forward}},
 	})

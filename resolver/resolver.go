@@ -16,6 +16,7 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/audit"
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
 )
 
@@ -37,7 +38,7 @@ const (
 
 // Config sets up a Resolver. Policies and Audit are required.
 type Config struct {
-	Policies *policy.Store
+	Policies *store.Store
 	Audit    *audit.Log
 	Upstream upstream.Config
 	// Machine knows the addresses that only a local rule admits. Nil means this machine.
@@ -90,7 +91,7 @@ func New(config Config) (*Resolver, error) {
 		turns:    make(chan struct{}, 2*runtime.GOMAXPROCS(0)),
 	}
 	r.requests.New = func() any { return new(request) }
-	r.batches.New = func() any { return &batch{resolver: r} }
+	r.batches.New = func() any { return &batch{resolver: r, records: config.Audit.NewBatch()} }
 	var err error
 	if r.upstream, err = upstream.New(config.Upstream, r.resume); err != nil {
 		return nil, err

@@ -19,6 +19,7 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/audit"
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
 )
 
@@ -195,11 +196,11 @@ func (s *scene) save() {
 
 func (s *scene) start() *Resolver {
 	if s.resolver == nil {
-		sources := policy.Sources{Policy: filepath.Join(s.dir, "policy")}
+		sources := store.Sources{Policy: filepath.Join(s.dir, "policy")}
 		if _, err := os.Stat(filepath.Join(s.dir, "clients")); err == nil {
 			sources.Clients = filepath.Join(s.dir, "clients")
 		}
-		s.config.Policies = must(policy.Open(sources))
+		s.config.Policies = must(store.Open(sources))
 		s.resolver = must(New(s.config))
 		s.t.Cleanup(s.resolver.Close)
 	}

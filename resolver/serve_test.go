@@ -18,6 +18,7 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/audit"
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
 	"github.com/hedgerow-dns/hedgerow/test/lab/need"
 )
@@ -56,7 +57,7 @@ func newRig(t testing.TB, listen string, change func(*Config)) *rig {
 	<-started
 
 	config := Config{
-		Policies: policy.Fixed(must(policy.Parse("policy", []byte("allow *.ok.test\n")))),
+		Policies: store.Fixed(must(policy.Parse("policy", []byte("allow *.ok.test\n")))),
 		Audit:    audit.New(&g.disk), RateLimit: 1e9,
 		Upstream: upstream.Config{Servers: []upstream.Address{must(upstream.ParseAddress(socket.LocalAddr().String()))}},
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/policy/explain"
 	"github.com/hedgerow-dns/hedgerow/policy/importer"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 )
 
 func checkCommand() *cli.Command {
@@ -100,7 +101,7 @@ func readHostList(path string, action policy.Action) (importer.List, error) {
 }
 
 func policyToCheck(c *cli.Context) (p *policy.Policy, err error) {
-	var sources policy.Sources
+	var sources store.Sources
 	var client netip.Addr
 	if c.IsSet("client") {
 		if client, err = netip.ParseAddr(c.String("client")); err != nil {
@@ -116,11 +117,11 @@ func policyToCheck(c *cli.Context) (p *policy.Policy, err error) {
 	if sources.Policy, err = policyPathOrStarter(c); err != nil {
 		return nil, err
 	}
-	store, err := policy.Open(sources)
+	policies, err := store.Open(sources)
 	if err != nil {
 		return nil, err
 	}
-	return store.Current().Client(client).Policy, nil
+	return policies.Current().Client(client).Policy, nil
 }
 
 func writeExplanations(w io.Writer, answers []explain.Explanation) error {

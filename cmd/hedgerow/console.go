@@ -10,7 +10,7 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/audit"
 	"github.com/hedgerow-dns/hedgerow/internal/admin"
-	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 )
 
 func consoleCommand() *cli.Command {
@@ -55,7 +55,7 @@ func runConsole(c *cli.Context) error {
 }
 
 // openConsolePolicies records no loads: nothing is in force in this process.
-func openConsolePolicies(c *cli.Context) (*policy.Store, error) {
+func openConsolePolicies(c *cli.Context) (*store.Store, error) {
 	path, err := policyPath(c)
 	if err != nil {
 		return nil, err
@@ -64,5 +64,5 @@ func openConsolePolicies(c *cli.Context) (*policy.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return policy.Open(policy.Sources{Policy: path, Clients: clients})
+	return store.Open(store.Sources{Policy: path, Clients: clients})
 }

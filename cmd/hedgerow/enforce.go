@@ -15,6 +15,7 @@ import (
 	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce/firewall"
 	"github.com/hedgerow-dns/hedgerow/internal/boundary/nft"
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/resolver"
 )
 
@@ -94,7 +95,7 @@ func (s *server) recordRefusal(r nft.Refusal) {
 	_ = s.audit.Write(record) // the log tells of its own failures
 }
 
-func packetRecord(r nft.Refusal, client policy.Client) *audit.Record {
+func packetRecord(r nft.Refusal, client store.Client) *audit.Record {
 	return &audit.Record{
 		Kind: audit.KindPacket, Verdict: policy.Verdict{Action: policy.Block, Reason: policy.Reason(r.Reason)},
 		Client: r.Source, Labels: client.Labels,

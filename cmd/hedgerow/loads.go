@@ -10,6 +10,7 @@ import (
 	"github.com/hedgerow-dns/hedgerow/audit"
 	"github.com/hedgerow-dns/hedgerow/internal/metrics"
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 )
 
 // reportQueue is how many loads may wait to be told of. Later ones are only recorded.
@@ -21,16 +22,16 @@ type loadReporter struct {
 	c      *cli.Context
 	log    *audit.Log
 	quiet  bool
-	queue  chan policy.Event
+	queue  chan store.Event
 	counts metrics.Loads
 }
 
 func newLoadReporter(c *cli.Context, log *audit.Log, quiet bool) *loadReporter {
-	return &loadReporter{c: c, log: log, quiet: quiet, queue: make(chan policy.Event, reportQueue)}
+	return &loadReporter{c: c, log: log, quiet: quiet, queue: make(chan store.Event, reportQueue)}
 }
 
 // record is a store's OnLoad.
-func (r *loadReporter) record(e policy.Event) {
+func (r *loadReporter) record(e store.Event) {
 	record := audit.Record{Kind: audit.KindPolicy, File: e.File, Message: describeLoad(e)}
 	if inForce := cmp.Or(e.Policy, e.Kept); inForce != nil {
 		record.Policy = inForce.Hash()
@@ -60,7 +61,7 @@ func (r *loadReporter) report(ctx context.Context) {
 	}
 }
 
-func (r *loadReporter) tell(e policy.Event) {
+func (r *loadReporter) tell(e store.Event) {
 	if e.Warning != "" {
 		warnf(r.c, "%s", e.Warning)
 	}
@@ -75,7 +76,7 @@ func (r *loadReporter) tell(e policy.Event) {
 	}
 }
 
-func describeLoad(e policy.Event) string {
+func describeLoad(e store.Event) string {
 	switch {
 	case e.Err != nil:
 		return "not reloaded; the last good version stays in force"

@@ -18,6 +18,7 @@ import (
 	"github.com/hedgerow-dns/hedgerow/internal/insight/recap"
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/resolver"
 )
 
@@ -52,8 +53,8 @@ func runCommand() *cli.Command {
 }
 
 func runSandboxed(c *cli.Context) (result sandbox.Result, err error) {
-	var sources policy.Sources
-	if sources.Allow, err = parseEach(c, "allow", policy.ParsePattern); err != nil {
+	var sources store.Sources
+	if sources.Rules, err = parseEach(c, "allow", parseAllow); err != nil {
 		return result, err
 	}
 	if sources.Labels, err = parseEach(c, "label", policy.ParseLabel); err != nil {
@@ -72,7 +73,7 @@ func runSandboxed(c *cli.Context) (result sandbox.Result, err error) {
 	var refused recap.Recap
 	sources.Policy, sources.Via = files.policy, files.via
 	s, err := openService(c, serviceConfig{
-		sources: sources, auditPath: files.log, audit: audit.Options{NoRotate: files.logExposed, Tee: &refused}, quiet: true,
+		sources: sources, auditPath: files.log, audit: audit.Options{NoRotate: files.logExposed, OnRecord: refused.Add}, quiet: true,
 	})
 	if err != nil {
 		return result, err
@@ -183,4 +184,9 @@ func writeRecapLines(c *cli.Context, heading string, lines []recap.Line) {
 	if len(lines) > recapShown {
 		fmt.Fprintln(c.App.ErrWriter, "  and more: see 'hedgerow suggest' and 'hedgerow log'")
 	}
+}
+
+func parseAllow(text string) (policy.Rule, error) {
+	pattern, err := policy.ParsePattern(text)
+	return policy.Rule{Action: policy.Allow, Pattern: pattern}, err
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 )
 
 func serveCommand() *cli.Command {
@@ -116,7 +117,7 @@ func serveConfig(c *cli.Context, listen []netip.AddrPort) (config serviceConfig,
 	return config, err
 }
 
-func serveSources(c *cli.Context, listen []netip.AddrPort) (sources policy.Sources, err error) {
+func serveSources(c *cli.Context, listen []netip.AddrPort) (sources store.Sources, err error) {
 	if sources.Clients, err = clientsPath(c); err != nil {
 		return sources, err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/hedgerow-dns/hedgerow/audit"
 	"github.com/hedgerow-dns/hedgerow/gate"
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/resolver"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
 )
@@ -40,7 +41,7 @@ func upstreamFlag() cli.Flag {
 
 // A serviceConfig is what a command adds to serviceFlags.
 type serviceConfig struct {
-	sources   policy.Sources // OnLoad is the service's
+	sources   store.Sources // OnLoad is the service's
 	auditPath string
 	audit     audit.Options    // Rotate, Keep and Warn are the service's
 	self      []netip.AddrPort // listeners that an upstream must not lead back to
@@ -50,7 +51,7 @@ type serviceConfig struct {
 
 // A service is the policy, the log and the resolver, wired together.
 type service struct {
-	policies *policy.Store
+	policies *store.Store
 	audit    *audit.Log
 	machine  *policy.Machine
 	resolver *resolver.Resolver
@@ -69,7 +70,7 @@ func openService(c *cli.Context, config serviceConfig) (*service, error) {
 	}
 	s := &service{audit: log, machine: policy.NewMachine(), observe: resolving.Observe, loads: newLoadReporter(c, log, config.quiet)}
 	config.sources.OnLoad = s.loads.record
-	if s.policies, err = policy.Open(config.sources); err == nil {
+	if s.policies, err = store.Open(config.sources); err == nil {
 		resolving.Policies, resolving.Audit, resolving.Machine = s.policies, s.audit, s.machine
 		resolving.Upstream.Self, resolving.AllowFrom = config.self, config.allowFrom
 		s.resolver, err = resolver.New(resolving)

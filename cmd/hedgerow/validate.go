@@ -11,8 +11,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
-	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/policy/lint"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 )
 
 func validateCommand() *cli.Command {
@@ -103,7 +103,7 @@ func summarizeLint(r lint.Report) string {
 
 // lintAtLoad warns of the mistakes in a policy that a service has loaded. A large
 // one is checked in the background, once the service is answering.
-func lintAtLoad(c *cli.Context, e policy.Event) {
+func lintAtLoad(c *cli.Context, e store.Event) {
 	const large, headStart = 10_000, time.Second
 	check := func() { warnOfFindings(c, e.File, lint.Warnings(e.Policy, time.Now())) }
 	switch {

@@ -13,13 +13,14 @@ import (
 	"github.com/hedgerow-dns/hedgerow/internal/admin/auth"
 	"github.com/hedgerow-dns/hedgerow/internal/admin/console"
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 )
 
 // Config names what the API works on.
 type Config struct {
 	Auth *auth.Authenticator
 	// Policies says which files to edit, and is reloaded after each save.
-	Policies *policy.Store
+	Policies *store.Store
 	// Audit takes the records of saves and of external requests.
 	Audit *audit.Log
 	// AuditPath is where to read records; "-" if they go to standard output.

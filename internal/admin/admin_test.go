@@ -8,6 +8,7 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/internal/admin/auth"
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 )
 
 func TestEveryCallNeedsTheToken(t *testing.T) {
@@ -81,7 +82,7 @@ func TestABodyWithNoLengthIsCutOffAtTheLimit(t *testing.T) {
 }
 
 func TestCallsThatLackTheirFileSayWhy(t *testing.T) {
-	f := newFixture(t, "", func(c *Config) { c.Policies, c.AuditPath, c.Connectors = policy.Fixed(policy.Starter()), "-", "" })
+	f := newFixture(t, "", func(c *Config) { c.Policies, c.AuditPath, c.Connectors = store.Fixed(policy.Starter()), "-", "" })
 	f.call("GET /v1/status", "").wantJSON(`{"audit":false,"observe":false}`)
 	f.call("GET /v1/policy", "").want(200, "github.com")
 	f.call("GET /v1/connectors", "").wantJSON(`{"connectors":[]}`)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/audit"
 	"github.com/hedgerow-dns/hedgerow/internal/admin/auth"
-	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/test/lab"
 )
 
@@ -37,7 +37,7 @@ func newFixture(t testing.TB, policyText string, adjust ...func(*Config)) *fixtu
 	f.must(err)
 	f.Auth = auth.New(secret, false)
 	f.must(os.Mkdir(f.Connectors, 0o700))
-	f.Policies, err = policy.Open(policy.Sources{Policy: f.write("policy", policyText), Clients: f.write("clients", "# sandboxes\n")})
+	f.Policies, err = store.Open(store.Sources{Policy: f.write("policy", policyText), Clients: f.write("clients", "# sandboxes\n")})
 	f.must(err)
 	f.Audit, err = audit.Open(f.AuditPath, audit.Options{})
 	f.must(err)

@@ -37,35 +37,27 @@ func rules(text string) *policy.Policy {
 // a host and then any of: a type, NXDOMAIN, CNAME targets and addresses.
 func lookup(p *policy.Policy, observe bool, request string) *audit.Record {
 	words := strings.Fields(request)
-	r := &audit.Record{Time: now(), Kind: audit.KindDNS, Domain: must(policy.ParseName(words[0])), Type: "A", Rcode: "NXDOMAIN"}
-	judge := func(v policy.Verdict) bool {
-		if r.Verdict = v; observe {
-			r.Verdict = v.Observed()
-		}
-		return r.Action == policy.Allow
-	}
-	forwarded := judge(p.Decide(r.Domain, now()))
-	if forwarded && !slices.Contains(words, "NXDOMAIN") {
-		r.Rcode = "NOERROR"
-	}
+	req := policy.Request{Name: must(policy.ParseName(words[0])), Time: now(), Observe: observe}
+	forwarded, queryType := p.Evaluate(req).Allowed(), "A"
 	for _, word := range words[1:] {
 		addr, err := netip.ParseAddr(word)
 		switch {
 		case word == "SRV", word == "NS":
-			r.Type = word
+			queryType = word
 		case word == "NXDOMAIN" || !forwarded:
 		case err != nil:
-			r.Chain = append(r.Chain, must(policy.ParseName(word)))
-		case r.Admits((*policy.Machine)(nil).Scope(addr, now())):
-			r.Answers = append(r.Answers, addr)
+			req.Chain = append(req.Chain, must(policy.ParseName(word)))
 		default:
-			r.Removed = append(r.Removed, addr)
+			req.Addrs = append(req.Addrs, addr)
 		}
 	}
-	if judge(p.DecideChain(r.Verdict, r.Chain, now())) && len(r.Removed) > 0 && len(r.Answers) == 0 {
-		r.Action, r.Reason, r.WouldBlock = policy.Block, policy.ReasonPrivateAddress, false
+	d := p.Evaluate(req)
+	r := audit.NewRecord(audit.KindDNS, netip.Addr{}, &d)
+	r.Type, r.Rcode, r.Answers = queryType, "NXDOMAIN", d.Admitted
+	if forwarded && !slices.Contains(words, "NXDOMAIN") {
+		r.Rcode = "NOERROR"
 	}
-	return r
+	return &r
 }
 
 func TestSuggest(t *testing.T) {

@@ -12,15 +12,13 @@ import (
 // needs the scope of its addresses, at most [policy.Private]. It reports false
 // if p allows the request already.
 func Place(p *policy.Policy, host policy.Pattern, chain []policy.Name, needs policy.Scope, now time.Time) (policy.Rule, bool) {
-	current := p.VerdictOf(p.Covering(host, now))
-	blocked := current.Action != policy.Allow || !current.Admits(needs)
+	req := host.Request(now)
+	current := p.Evaluate(req)
+	req.Chain, req.Scope = chain, needs
+	blocked := !p.Evaluate(req).Allowed()
 	number := cmp.Or(current.Rule, p.Len()+1)
-	// Moving above one target's block rule may still leave it below another's.
-	for i := range chain {
-		proposed := policy.Verdict{Action: policy.Allow, Reason: policy.ReasonRule, Rule: number}
-		if v := p.DecideChain(proposed, chain[i:i+1], now); v.Reason == policy.ReasonCNAME {
-			blocked, number = true, v.Rule
-		}
+	if above, _ := p.BlockedTarget(&req); above != 0 {
+		number = min(number, above)
 	}
 	// The new rule hides the one that decided, so it keeps that one's "private".
 	private := max(needs, current.Reach) >= policy.Private

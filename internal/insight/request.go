@@ -58,16 +58,8 @@ func reachNeeded(r *audit.Record) policy.Scope {
 	return least
 }
 
-// decide makes the resolver's checks in its order: name, chain, addresses.
 func (req *request) decide(p *policy.Policy, now time.Time) policy.Verdict {
-	v := p.Decide(req.name, now)
-	if len(req.chain) > 0 {
-		v = p.DecideChain(v, req.chain, now)
-	}
-	if v.Action == policy.Allow && !v.Admits(req.needs) {
-		v.Action, v.Reason = policy.Block, policy.ReasonPrivateAddress
-	}
-	return v
+	return p.Evaluate(policy.Request{Name: req.name, Chain: req.chain, Scope: req.needs, Time: now}).Verdict
 }
 
 // clone returns a copy that borrows nothing from a record.

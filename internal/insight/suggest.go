@@ -180,9 +180,8 @@ func (f *refusal) verdictUnder(current *policy.Policy, now time.Time) (v policy.
 	}
 	if v = f.request.decide(current, now); v.Reason == policy.ReasonDefault && v.Action == policy.Block {
 		// A rule at the end would still lose to a block rule on a CNAME target.
-		appended := policy.Verdict{Action: policy.Allow, Rule: current.Len() + 1}
-		if chained := current.DecideChain(appended, f.request.chain, now); chained.Action == policy.Block {
-			return chained, false
+		if rule, _ := current.BlockedTarget(&policy.Request{Chain: f.request.chain, Time: now}); rule != 0 {
+			return policy.Verdict{Action: policy.Block, Reason: policy.ReasonCNAME, Rule: rule, Pattern: current.Rule(rule).Pattern}, false
 		}
 	}
 	if v.Action == policy.Block && !isByBlockRule(v) && isByBlockRule(logged) {

@@ -10,6 +10,7 @@ import (
 	"github.com/hedgerow-dns/hedgerow/gate"
 	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce/firewall"
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/resolver"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
 )
@@ -34,14 +35,14 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-func (p page) policy(store *policy.Store, loads *Loads) {
-	main := store.Current().Main()
+func (p page) policy(policies *store.Store, loads *Loads) {
+	main := policies.Current().Main()
 	p.gauge(1, named("policy_info", "The hash of the main policy in force.", "hash", main.Hash()))
 	p.gauge(int64(main.Len()), named("policy_rules", "Rules in the main policy."))
 	for result, n := range map[string]uint64{"loaded": loads.Loaded.Load(), "refused": loads.Refused.Load()} {
 		p.counter(n, named("policy_loads_total", "Reads of a policy or clients file.", "result", result))
 	}
-	p.gauge(int64(store.Stale()), named("policy_stale_files", "Files whose latest version was refused."))
+	p.gauge(int64(policies.Stale()), named("policy_stale_files", "Files whose latest version was refused."))
 }
 
 func (p page) audit(log *audit.Log) {

@@ -22,7 +22,7 @@ import (
 	"github.com/hedgerow-dns/hedgerow/audit"
 	"github.com/hedgerow-dns/hedgerow/gate"
 	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce/firewall"
-	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/resolver"
 )
 
@@ -38,7 +38,7 @@ const (
 // Sources is what there is to report on.
 type Sources struct {
 	Version  string
-	Policies *policy.Store
+	Policies *store.Store
 	Loads    *Loads
 	Audit    *audit.Log
 	Resolver *resolver.Resolver

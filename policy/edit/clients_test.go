@@ -10,6 +10,7 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/policy/internal/policytest"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 )
 
 func client(prefix, key, value string) policy.ClientEntry {
@@ -64,7 +65,7 @@ func TestInvalidClientsAreRefused(t *testing.T) {
 
 func TestDeletingTheLastClientTakesEffect(t *testing.T) {
 	path := policytest.File(t, "10.0.0.1 user=a\n")
-	store, err := policy.Open(policy.Sources{Clients: path})
+	store, err := store.Open(store.Sources{Clients: path})
 	policytest.Must(t, err)
 	policytest.Must(t, errors.Join(DeleteClient(path, netip.MustParsePrefix("10.0.0.1/32")), store.Reload()))
 	if labels := store.Current().Client(netip.MustParseAddr("10.0.0.1")).Labels; labels != nil {

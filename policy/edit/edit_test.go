@@ -13,6 +13,7 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/policy/internal/policytest"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 )
 
 func content(t rapid.TB, path string) string {
@@ -194,7 +195,7 @@ func TestControlCharactersAreKeptButNeverWritten(t *testing.T) {
 
 func TestRemovingTheLastRuleLeavesNoEmptyFile(t *testing.T) {
 	path := policytest.File(t, "allow a.test\n")
-	store, err := policy.Open(policy.Sources{Policy: path})
+	store, err := store.Open(store.Sources{Policy: path})
 	policytest.Must(t, err)
 	_, err = Remove(path, 1)
 	policytest.Must(t, errors.Join(err, store.Reload()))

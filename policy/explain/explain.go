@@ -65,8 +65,8 @@ func Hosts(p *policy.Policy, hosts []policy.Pattern, now time.Time) []Explanatio
 	x := newIndex(p, hosts, now)
 	explanations := make([]Explanation, len(hosts))
 	for i, host := range hosts {
-		e := Explanation{Asked: host.String(), Host: host, Decider: p.Rule(p.Covering(host, now))}
-		e.Verdict = p.VerdictOf(e.Decider.Number)
+		v := p.Evaluate(host.Request(now)).Verdict
+		e := Explanation{Asked: host.String(), Host: host, Verdict: v, Decider: p.Rule(v.Rule)}
 		e.Hidden, e.Exceptions, e.NearMiss = x.hidden(e), x.exceptions(e), x.nearMiss(e)
 		explanations[i] = e
 	}

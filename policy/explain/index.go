@@ -35,7 +35,7 @@ func newIndex(p *policy.Policy, hosts []policy.Pattern, now time.Time) *index {
 	var wildcards bool
 	for _, host := range hosts {
 		if d := x.need(host.Domain().String()); host.IsWildcard() {
-			d.asked, wildcards = &Explanation{Verdict: p.VerdictOf(p.Covering(host, now))}, true
+			d.asked, wildcards = &Explanation{Verdict: p.Evaluate(host.Request(now)).Verdict}, true
 		}
 		for parent := range parents(host.String()) {
 			x.need(parent)

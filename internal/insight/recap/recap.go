@@ -2,7 +2,6 @@
 package recap
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"net/netip"
@@ -29,7 +28,7 @@ type Line struct {
 	Observed bool
 }
 
-// A Recap gathers lines from the text of an audit log. The zero value is ready, and it is safe for
+// A Recap gathers lines from audit records. The zero value is ready, and it is safe for
 // concurrent use.
 type Recap struct {
 	mu       sync.Mutex
@@ -38,27 +37,16 @@ type Recap struct {
 	others   []Line // in the order in which they first happened
 }
 
-// Write takes whole lines of the log, as [audit.Options.Tee] gives them.
-func (r *Recap) Write(lines []byte) (int, error) {
+// Add takes in one record, as [audit.Options.OnRecord] gives it.
+func (r *Recap) Add(record audit.Record) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for line := range bytes.Lines(lines) {
-		var record audit.Record
-		if err := record.UnmarshalJSON(bytes.TrimSpace(line)); err != nil {
-			return 0, err
-		}
-		r.add(&record)
-	}
-	return len(lines), nil
-}
-
-func (r *Recap) add(record *audit.Record) {
 	r.observed = r.observed || record.WouldBlock
-	r.hosts.Add(record)
+	r.hosts.Add(&record)
 	if record.Action != policy.Block && !record.WouldBlock {
 		return
 	}
-	if line, ok := otherLine(record); ok && len(r.others) < maxOthers && !slices.Contains(r.others, line) {
+	if line, ok := otherLine(&record); ok && len(r.others) < maxOthers && !slices.Contains(r.others, line) {
 		r.others = append(r.others, line)
 	}
 }
@@ -75,9 +63,9 @@ func otherLine(record *audit.Record) (Line, bool) {
 		line.Why, line.Fix = "was not looked up", "connect by name; no rule allows a bare address"
 	case policy.ReasonInvalidName:
 		line.Why = "is not a host name"
-	case "protocol":
+	case policy.ReasonProtocol:
 		line.Why = "is neither TCP nor DNS"
-	case "rate-limit":
+	case policy.ReasonRateLimit:
 		line.Target, line.Why, line.Fix = "queries", "came too fast", "raise --rate-limit"
 	default:
 		line.Why = strings.TrimSuffix(string(record.Reason)+": "+record.Message, ": ")

@@ -19,11 +19,8 @@ func lines(t *testing.T, records ...audit.Record) []Line {
 		t.Fatal(err)
 	}
 	var r Recap
-	log := audit.New(&r)
 	for _, record := range records {
-		if err := log.Write(&record); err != nil {
-			t.Fatal(err)
-		}
+		r.Add(record)
 	}
 	return r.Lines(current, time.Now())
 }

@@ -33,7 +33,7 @@ type Decoder struct {
 	answers, authorities []record
 	kept                 packer
 	labels               [maxName]byte
-	text                 policy.NameBuffer
+	text                 nameBuffer
 	chain                []policy.Name
 	addrs                []netip.Addr
 }
@@ -75,7 +75,7 @@ func (d *Decoder) index(msg []byte, q Question) (Rcode, error) {
 	h := d.header()
 	labels, kind, class := d.question()
 	if d.broken || h.flags&(flagQR|maskOpcode) != flagQR || h.questions != 1 ||
-		class != dns.ClassINET || (Question{d.text.FromWire(labels), kind}) != q {
+		class != dns.ClassINET || (Question{d.text.read(labels), kind}) != q {
 		return 0, ErrUnrelated // RFC 5452 section 9.1
 	}
 	if h.flags&flagTC != 0 {
@@ -189,7 +189,7 @@ func (d *Decoder) owns(name policy.Name, at int, r record) bool {
 
 // name returns the name at off. It is valid until the next call.
 func (d *Decoder) name(off int) policy.Name {
-	return d.text.FromWire(d.expand(d.labels[:0], off))
+	return d.text.read(d.expand(d.labels[:0], off))
 }
 
 func (a *Answer) lowerTTL(ttl uint32) {

@@ -5,8 +5,6 @@ import (
 	"strings"
 
 	"github.com/miekg/dns"
-
-	"github.com/hedgerow-dns/hedgerow/policy"
 )
 
 // A Query is what a reply needs of a client's message. It does not refer to that message, but its
@@ -25,7 +23,7 @@ type Query struct {
 	edns, dnssec bool
 	udpSize      int
 	asked        []byte // the question, byte for byte
-	text         policy.NameBuffer
+	text         nameBuffer
 }
 
 // Parse reads msg into q. It accepts any bytes, and does not allocate once q has been used.
@@ -67,7 +65,7 @@ func (q *Query) readQuestions(s *scanner, count int) (class uint16) {
 	if s.broken {
 		return 0
 	}
-	q.Question = Question{q.text.FromWire(labels), kind}
+	q.Question = Question{q.text.read(labels), kind}
 	q.asked = append(q.asked, s.msg[headerSize:s.off]...)
 	for ; count > 1 && !s.broken; count-- {
 		s.skipName()

@@ -1,16 +1,21 @@
-package policy
+package store
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/policy/internal/policytest"
+	"github.com/hedgerow-dns/hedgerow/policy/internal/textfile"
 )
 
 // A rig is a Store that watches real files on a fake clock.
@@ -77,6 +82,17 @@ func (r *rig) has(client, pattern string) {
 	if got := r.store.Current().Client(netip.MustParseAddr(client)).Policy.Rule(1).Pattern.String(); got != pattern {
 		r.Errorf("%s has %q, want %q", client, got, pattern)
 	}
+}
+
+func mustParse(t *testing.T, text string) *policy.Policy {
+	p, err := policy.Parse("policy", []byte(text))
+	policytest.Must(t, err)
+	return p
+}
+
+func name(text string) policy.Name {
+	parsed, _ := policy.ParseName(text)
+	return parsed
 }
 
 const anyone = "192.0.2.1"
@@ -199,7 +215,7 @@ func TestReloadFileReadsOnlyThatFile(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.write("policy", "allow a.test")
 		r.write("clients", "")
-		r.open(Sources{Clients: r.path("clients"), Labels: Labels{{"job", "7"}}})
+		r.open(Sources{Clients: r.path("clients"), Labels: policy.Labels{{Key: "job", Value: "7"}}})
 		r.write("policy", "allow half.writ")
 		r.write("clients", anyone+" user=ann job=1")
 		policytest.Must(r, r.store.ReloadFile(r.path("clients")))
@@ -326,12 +342,12 @@ func TestOpenRefusesAClientsPolicyThatDoesNotLoad(t *testing.T) {
 func TestAllowComesLastAndOutlastsReloads(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.write("pinned", "block a.test")
-		r.open(Sources{Via: r.path("pinned"), Allow: []Pattern{{"*.test"}}})
+		r.open(Sources{Via: r.path("pinned"), Rules: []policy.Rule{mustParse(t, "allow *.test").Rule(1)}})
 		r.write("pinned", "block bb.test")
 		r.after("policy ok")
 		p := r.store.Current().Main()
-		if p.Decide(Name{"bb.test"}, time.Now()).Action != Block || p.Decide(Name{"a.test"}, time.Now()).Rule != 2 {
-			r.Errorf("got:\n%s", describe(p))
+		if p.Decide(name("bb.test"), time.Now()).Action != policy.Block || p.Decide(name("a.test"), time.Now()).Rule != 2 {
+			r.Errorf("got %v", slices.Collect(p.Rules()))
 		}
 	})
 }
@@ -340,7 +356,7 @@ func TestStarterUntilTheFileExists(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.open(Sources{StarterUntilExists: true})
 		r.after()
-		r.has(anyone, Starter().Rule(1).Pattern.String())
+		r.has(anyone, policy.Starter().Rule(1).Pattern.String())
 		r.write("policy", "allow a.test")
 		r.after("policy ok")
 		r.rename("policy", "gone")
@@ -354,7 +370,7 @@ func TestChangedFiresAtEachExpiry(t *testing.T) {
 		s := Fixed(mustParse(t, "allow b.test until=2030-01-01T02:00:00Z\nallow a.test until=2030-01-01T01:00:00Z"))
 		for hour, host := range []string{"a.test", "b.test"} {
 			<-s.Changed()
-			if now := time.Now(); !now.Equal(policytest.Hour(hour+1)) || s.Current().Main().Decide(Name{host}, now).Action != Block {
+			if now := time.Now(); !now.Equal(policytest.Hour(hour+1)) || s.Current().Main().Decide(name(host), now).Action != policy.Block {
 				t.Errorf("woke at %s for %s", now, host)
 			}
 		}
@@ -375,5 +391,29 @@ func TestAClientMayNameTheMainPolicy(t *testing.T) {
 	policytest.Must(t, store.ReloadFile("./policy"))
 	if s := store.Current(); s.Client(netip.MustParseAddr("10.0.0.1")).Policy != s.Main() {
 		t.Error("the client has a copy, which a save of the main policy did not reach")
+	}
+}
+
+func TestOnlyRegularFilesAreRead(t *testing.T) {
+	fifo, huge := filepath.Join(t.TempDir(), "fifo"), policytest.File(t, "")
+	policytest.Must(t, syscall.Mkfifo(fifo, 0o600))
+	policytest.Must(t, os.Truncate(huge, policy.MaxFileSize+1))
+	for path, want := range map[string]error{
+		fifo: textfile.ErrNotRegular, "/dev/zero": textfile.ErrNotRegular, t.TempDir(): textfile.ErrNotRegular,
+		huge: textfile.ErrTooLarge, fifo + "-not": os.ErrNotExist,
+	} {
+		if _, err := Open(Sources{Policy: path}); !errors.Is(err, want) {
+			t.Errorf("%s: %v", path, err)
+		}
+	}
+}
+
+func BenchmarkLoad(b *testing.B) {
+	text, _ := policytest.Large(1_000_000)
+	path := policytest.File(b, string(text))
+	b.ReportAllocs()
+	for b.Loop() {
+		_, err := Open(Sources{Policy: path})
+		policytest.Must(b, err)
 	}
 }

@@ -1,4 +1,4 @@
-package policy
+package store
 
 import (
 	"cmp"
@@ -6,53 +6,63 @@ import (
 	"net/netip"
 	"path/filepath"
 	"slices"
+	"time"
+
+	"github.com/hedgerow-dns/hedgerow/policy"
 )
 
 // A Client is who an address is, and the policy that applies to it.
 type Client struct {
-	Labels Labels
-	Policy *Policy
+	Labels policy.Labels
+	Policy *policy.Policy
+	// PolicyFile is the absolute path of Policy, or "" if it is the main one.
+	PolicyFile string
 }
 
 // A Snapshot is every policy and identity in force at one moment. It is immutable.
 type Snapshot struct {
-	stranger Client // for an address that no entry covers
-	roster   *roster
-	policies []*Policy // the main one, then one for each of roster.policies
+	clients *clientTable
+	// owners starts with the client that an unlisted address is, which has the
+	// main policy. One for each of clients.policies follows.
+	owners []Client
 }
 
 // Main returns the policy of clients that have none of their own.
-func (s *Snapshot) Main() *Policy { return s.stranger.Policy }
+func (s *Snapshot) Main() *policy.Policy { return s.owners[0].Policy }
 
 // Client returns the client with the longest prefix that covers addr. It does
 // not allocate, and the caller must not change the labels.
 func (s *Snapshot) Client(addr netip.Addr) Client {
-	levels := s.roster.levels6
+	levels := s.clients.levels6
 	if addr = addr.Unmap(); addr.Is4() {
-		levels = s.roster.levels4
+		levels = s.clients.levels4
 	}
 	if len(levels) == 0 || !addr.IsValid() {
-		return s.stranger
+		return s.owners[0]
 	}
 	key := keyOf(addr)
 	for _, level := range levels {
 		if m, ok := level.members[key.and(level.mask)]; ok {
-			return Client{m.labels, s.policies[m.policy]}
+			client := s.owners[m.policy]
+			client.Labels = m.labels
+			return client
 		}
 	}
-	return s.stranger
+	return s.owners[0]
 }
 
-func (s *Snapshot) nextExpiry(now int64) int64 {
-	next := int64(never)
-	for _, p := range s.policies {
-		next = min(next, p.nextExpiry(now))
+// nextExpiry returns the first time after now at which a rule expires, or the zero time.
+func (s *Snapshot) nextExpiry(now time.Time) (next time.Time) {
+	for _, owner := range s.owners {
+		if at := owner.Policy.NextExpiry(now); !at.IsZero() && (next.IsZero() || at.Before(next)) {
+			next = at
+		}
 	}
 	return next
 }
 
-// A roster is a clients file, arranged for look-ups.
-type roster struct {
+// A clientTable is a clients file, arranged for look-ups.
+type clientTable struct {
 	levels4, levels6 []level // longest prefix first
 	policies         []policyRef
 	size             int
@@ -66,14 +76,14 @@ type level struct {
 }
 
 type member struct {
-	labels Labels
-	policy int // an index of Snapshot.policies
+	labels policy.Labels
+	policy int // an index of Snapshot.owners
 }
 
 // A policyRef is a policy file, and the first line that names it.
 type policyRef struct {
-	path string
-	line int
+	path, absolute string
+	line           int
 }
 
 // An addrKey is an address that is quick to mask and to hash.
@@ -86,18 +96,19 @@ func keyOf(addr netip.Addr) addrKey {
 
 func (k addrKey) and(mask addrKey) addrKey { return addrKey{k.high & mask.high, k.low & mask.low} }
 
-// newRoster arranges the entries of file, and adds common to the labels of each.
+// newClientTable arranges the entries of file, and adds common to the labels of each.
 // An entry whose policy is at the path main has none of its own.
-func newRoster(file string, entries []ClientEntry, common Labels, main string) *roster {
-	r := &roster{size: len(entries)}
+func newClientTable(file string, entries []policy.ClientEntry, common policy.Labels, main string) *clientTable {
+	r := &clientTable{size: len(entries)}
 	indexes := map[string]int{"": 0}
 	for _, e := range entries {
 		path := e.PolicyPath(file)
 		if _, ok := indexes[path]; !ok && !samePath(path, main) {
-			r.policies = append(r.policies, policyRef{path, e.Line})
+			absolute, _ := filepath.Abs(path)
+			r.policies = append(r.policies, policyRef{path, cmp.Or(absolute, path), e.Line})
 			indexes[path] = len(r.policies)
 		}
-		r.level(e.Prefix).members[keyOf(e.Prefix.Addr())] = member{slices.Clip(e.Labels.with(common)), indexes[path]}
+		r.level(e.Prefix).members[keyOf(e.Prefix.Addr())] = member{slices.Clip(e.Labels.With(common)), indexes[path]}
 	}
 	return r
 }
@@ -110,7 +121,7 @@ func samePath(a, b string) bool {
 }
 
 // level returns the level for prefix, which it adds if need be.
-func (r *roster) level(prefix netip.Prefix) *level {
+func (r *clientTable) level(prefix netip.Prefix) *level {
 	levels := &r.levels6
 	if prefix.Addr().Is4() {
 		levels = &r.levels4

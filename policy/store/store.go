@@ -1,18 +1,22 @@
-package policy
+// Package store keeps the policy file and the clients file loaded as they
+// change, and says which labels and policy an address has.
+package store
 
 import (
 	"context"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/hedgerow-dns/hedgerow/policy"
 )
 
 // Sources says what a [Store] holds.
 type Sources struct {
-	Policy  string    // path of the main policy; "" for the starter
-	Clients string    // path of the clients file; "" for none
-	Allow   []Pattern // allowed after the main policy's own rules
-	Labels  Labels    // given to every client
+	Policy  string        // path of the main policy; "" for the starter
+	Clients string        // path of the clients file; "" for none
+	Rules   []policy.Rule // come after the main policy's own
+	Labels  policy.Labels // given to every client
 
 	// StarterUntilExists lets Policy name a file that is not there yet. The starter
 	// is in force until it first loads.
@@ -29,13 +33,13 @@ type Sources struct {
 
 // An Event is the load of one file, or a refused reload.
 type Event struct {
-	File    string  // "" for the starter policy
-	Policy  *Policy // what was loaded; nil for the clients file, and with Err
-	Clients int     // the number of entries, for the clients file
-	Err     error   // why the file was refused; what was in force stays so
-	Kept    *Policy // with Err, the version that stays in force; nil for the clients file
-	Initial bool    // the load is part of Open
-	Warning string  // why later changes to the file may go unseen
+	File    string         // "" for the starter policy
+	Policy  *policy.Policy // what was loaded; nil for the clients file, and with Err
+	Clients int            // the number of entries, for the clients file
+	Err     error          // why the file was refused; what was in force stays so
+	Kept    *policy.Policy // with Err, the version that stays in force; nil for the clients file
+	Initial bool           // the load is part of Open
+	Warning string         // why later changes to the file may go unseen
 }
 
 // A Store keeps the current [Snapshot]. It is safe for concurrent use.
@@ -50,13 +54,13 @@ type Store struct {
 	// Expiry has its own lock, so that a long load does not delay it.
 	timing sync.Mutex
 	timer  *time.Timer
-	expiry int64 // when the next rule expires, in Unix microseconds
+	expiry time.Time // when the next rule expires; zero for never
 }
 
 // Fixed returns a Store that holds p for every client, and never reloads.
-func Fixed(p *Policy) *Store {
+func Fixed(p *policy.Policy) *Store {
 	s := new(Store)
-	s.swap(&Snapshot{stranger: Client{Policy: p}, roster: new(roster), policies: []*Policy{p}})
+	s.swap(&Snapshot{clients: new(clientTable), owners: []Client{{Policy: p}}})
 	return s
 }
 
@@ -157,7 +161,7 @@ func (s *Store) swap(snapshot *Snapshot) {
 func (s *Store) expire() {
 	s.timing.Lock()
 	defer s.timing.Unlock()
-	if time.Now().UnixMicro() >= s.expiry {
+	if !s.expiry.IsZero() && !time.Now().Before(s.expiry) {
 		s.announce()
 	} else {
 		s.setTimer()
@@ -166,7 +170,7 @@ func (s *Store) expire() {
 
 // announce wakes all who wait on Changed. The caller holds s.timing.
 func (s *Store) announce() {
-	s.expiry = s.Current().nextExpiry(time.Now().UnixMicro())
+	s.expiry = s.Current().nextExpiry(time.Now())
 	s.setTimer()
 	next := make(chan struct{})
 	if last := s.changed.Swap(&next); last != nil {
@@ -179,7 +183,7 @@ func (s *Store) setTimer() {
 	if s.timer != nil {
 		s.timer.Stop()
 	}
-	if s.expiry != never {
-		s.timer = time.AfterFunc(time.Until(time.UnixMicro(s.expiry)), s.expire)
+	if !s.expiry.IsZero() {
+		s.timer = time.AfterFunc(time.Until(s.expiry), s.expire)
 	}
 }

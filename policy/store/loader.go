@@ -1,4 +1,4 @@
-package policy
+package store
 
 import (
 	"cmp"
@@ -10,6 +10,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"github.com/hedgerow-dns/hedgerow/policy"
 )
 
 const mountWarning = "is mounted as a single file, so a save that replaces it from outside, " +
@@ -24,20 +26,20 @@ type loader struct {
 	main    policyFile
 	clients watched
 	own     map[string]*policyFile // the policies that active and wanted name, by path
-	active  *roster
-	wanted  *roster // a valid clients file that waits for one of its policies, or nil
+	active  *clientTable
+	wanted  *clientTable // a valid clients file that waits for one of its policies, or nil
 
 	events []Event // not yet taken
 }
 
 type policyFile struct {
 	watched
-	policy  *Policy // nil until it has loaded
-	awaited bool    // it has never loaded, and need not exist
+	policy  *policy.Policy // nil until it has loaded
+	awaited bool           // it has never loaded, and need not exist
 }
 
 func newLoader(sources Sources, stat func(string) stamp) (*loader, error) {
-	l := &loader{sources: sources, stat: stat, own: map[string]*policyFile{}, active: new(roster)}
+	l := &loader{sources: sources, stat: stat, own: map[string]*policyFile{}, active: new(clientTable)}
 	l.main.watched, l.clients = l.watch(sources.Policy), l.watch(sources.Clients)
 	l.main.via = cmp.Or(sources.Via, sources.Policy)
 	if sources.StarterUntilExists {
@@ -45,7 +47,7 @@ func newLoader(sources Sources, stat func(string) stamp) (*loader, error) {
 		l.main.awaited = errors.Is(err, fs.ErrNotExist)
 	}
 	if sources.Policy == "" || l.main.awaited {
-		p, err := starter(sources.Allow)
+		p, err := starter(sources.Rules)
 		if err != nil {
 			return nil, err
 		}
@@ -55,6 +57,13 @@ func newLoader(sources Sources, stat func(string) stamp) (*loader, error) {
 	err := l.reload("", time.Now())
 	l.started = true
 	return l, err
+}
+
+// starter returns the starter policy, followed by more rules.
+func starter(more []policy.Rule) (*policy.Policy, error) {
+	p := policy.Starter()
+	action, private := p.Default()
+	return policy.New(action, private, append(slices.Collect(p.Rules()), more...))
 }
 
 func (l *loader) watch(path string) watched {
@@ -82,7 +91,7 @@ func (l *loader) reload(path string, now time.Time) error {
 			return false
 		}
 		if w.err != nil {
-			w.err, w.parsed = nil, 0 // Whoever asks again is told again.
+			w.err, w.parsed = nil, 0 // Parse it again, so that this caller of Reload gets the error too.
 		}
 		w.force(now)
 		read = append(read, w)
@@ -100,7 +109,7 @@ func (l *loader) reload(path string, now time.Time) error {
 
 func (l *loader) readAll(now time.Time, due func(*watched) bool) {
 	if l.main.path != "" && due(&l.main.watched) {
-		l.readPolicy(&l.main, l.sources.Allow, now)
+		l.readPolicy(&l.main, l.sources.Rules, now)
 	}
 	for _, f := range l.own {
 		if due(&f.watched) {
@@ -112,10 +121,10 @@ func (l *loader) readAll(now time.Time, due func(*watched) bool) {
 	}
 }
 
-func (l *loader) readPolicy(f *policyFile, allow []Pattern, now time.Time) {
-	var p *Policy
+func (l *loader) readPolicy(f *policyFile, more []policy.Rule, now time.Time) {
+	var p *policy.Policy
 	err := f.read(now, func(r io.Reader, size int64) (err error) {
-		if p, err = readPolicy(f.path, r, size, allow); err == nil && p.blank && f.policy != nil {
+		if p, err = policy.Read(f.path, r, size, more...); err == nil && p.Blank() && f.policy != nil {
 			return fmt.Errorf(`%s: %w; to block everything, write "default block"`, f.path, errBlank)
 		}
 		return err
@@ -128,18 +137,18 @@ func (l *loader) readPolicy(f *policyFile, allow []Pattern, now time.Time) {
 		f.policy, f.awaited = p, false
 		l.report(&f.watched, Event{Policy: p})
 	case f.policy == nil:
-		f.err = err // It is told as a fault of whatever names this file.
+		f.err = err // It is reported as an error of Open, or of the clients file that names it.
 	default:
 		l.report(&f.watched, Event{Err: err, Kept: f.policy})
 	}
 }
 
 func (l *loader) readClients(now time.Time) {
-	var entries []ClientEntry
+	var entries []policy.ClientEntry
 	path := l.clients.path
 	err := l.clients.read(now, func(r io.Reader, _ int64) (err error) {
 		var blank bool
-		if entries, blank, err = readClients(path, r); blank && l.active.size > 0 {
+		if entries, blank, err = policy.ReadClients(path, r); blank && l.active.size > 0 {
 			return fmt.Errorf("%s: %w; to have no clients, leave a comment in it", path, errBlank)
 		}
 		return err
@@ -151,7 +160,7 @@ func (l *loader) readClients(now time.Time) {
 		if l.main.awaited {
 			main = "" // The starter is no stand-in for a file that a client names.
 		}
-		l.wanted = newRoster(path, entries, l.sources.Labels, main)
+		l.wanted = newClientTable(path, entries, l.sources.Labels, main)
 	default:
 		l.wanted = nil
 		l.forget()
@@ -165,7 +174,7 @@ func (l *loader) admit(now time.Time, atRest func(*watched) bool) {
 	if l.wanted == nil {
 		return
 	}
-	var problems []Problem
+	var problems []policy.Problem
 	complete := true
 	for _, ref := range l.wanted.policies {
 		f := l.own[ref.path]
@@ -177,12 +186,12 @@ func (l *loader) admit(now time.Time, atRest func(*watched) bool) {
 			l.readPolicy(f, nil, now)
 		}
 		if f.policy == nil && f.err != nil {
-			problems = append(problems, Problem{ref.line, "its policy does not load: " + Brief(f.err)})
+			problems = append(problems, policy.Problem{Line: ref.line, Message: "its policy does not load: " + policy.Brief(f.err)})
 		}
 		complete = complete && f.policy != nil
 	}
 	if problems != nil {
-		l.report(&l.clients, Event{Err: &SyntaxError{l.clients.path, problems}})
+		l.report(&l.clients, Event{Err: &policy.SyntaxError{File: l.clients.path, Problems: problems}})
 	}
 	if complete {
 		l.active, l.wanted = l.wanted, nil
@@ -236,9 +245,9 @@ func (l *loader) take() (*Snapshot, []Event) {
 	if !slices.ContainsFunc(events, func(e Event) bool { return e.Err == nil }) {
 		return nil, events
 	}
-	s := &Snapshot{stranger: Client{l.sources.Labels, l.main.policy}, roster: l.active, policies: []*Policy{l.main.policy}}
+	s := &Snapshot{clients: l.active, owners: []Client{{Labels: l.sources.Labels, Policy: l.main.policy}}}
 	for _, ref := range l.active.policies {
-		s.policies = append(s.policies, l.own[ref.path].policy)
+		s.owners = append(s.owners, Client{Policy: l.own[ref.path].policy, PolicyFile: ref.absolute})
 	}
 	return s, events
 }

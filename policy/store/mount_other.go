@@ -1,6 +1,6 @@
 //go:build !linux
 
-package policy
+package store
 
 // isMountPoint is always false: only Linux mounts single files.
 func isMountPoint(string) bool { return false }

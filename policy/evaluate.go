@@ -1,0 +1,168 @@
+package policy
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+)
+
+// A Request is what is known of a query or a connection. A fact that is left
+// out is not checked, so a caller evaluates a name before it resolves it, and
+// again with the answer.
+type Request struct {
+	// Name is the host. It is zero for a connection to a bare address.
+	Name Name
+	// Subdomains asks about every host below Name, as a wildcard does, and not about Name.
+	Subdomains bool
+	// Chain lists the CNAME targets that Name led to.
+	Chain []Name
+	// Addrs are the host's addresses.
+	Addrs []netip.Addr
+	// Scope stands in for Addrs where only their outermost scope is known, as in a replay.
+	Scope Scope
+	// Port is the TCP port, or 0 for a query.
+	Port uint16
+	// Labels identify the client.
+	Labels Labels
+	// Time says which rules have expired.
+	Time time.Time
+
+	// Machine knows the addresses that are [Local] because this machine has them.
+	Machine *Machine
+	// Observe allows what the rules would block, and marks the verdict WouldBlock.
+	Observe bool
+}
+
+// A Verdict is an action and its grounds.
+type Verdict struct {
+	Action     Action
+	Reason     Reason
+	Rule       int     // the deciding rule's number, or 0 for none
+	Pattern    Pattern // the deciding rule's pattern
+	Reach      Scope   // the widest scope of address that the name may have
+	WouldBlock bool    // allowed only because the policy is observed, not enforced
+}
+
+// Allowed reports whether the action is [Allow].
+func (v Verdict) Allowed() bool { return v.Action == Allow }
+
+// Admits reports whether the name may have an address of scope s.
+func (v Verdict) Admits(s Scope) bool { return s <= v.Reach && s != Unusable }
+
+// A Decision is the verdict on a request, with all that its audit record needs.
+// It keeps no policy in memory.
+type Decision struct {
+	// Request is what was asked. If its Addrs were checked, its Scope is the outermost of theirs.
+	Request
+	Verdict
+
+	// Admitted and Removed divide the request's Addrs, and may share their memory.
+	// Both are empty if the name or its chain was blocked.
+	Admitted, Removed []netip.Addr
+
+	// Policy is the hash of the policy that decided.
+	Policy string
+	// PolicyFile is its path, if it is a client's own and not the main one.
+	PolicyFile string
+}
+
+// IsWebPort reports whether a connection to port must name its host, by a TLS
+// server name or an HTTP Host.
+func IsWebPort(port uint16) bool { return port == 80 || port == 443 }
+
+// Evaluate decides a request: by its name, then its CNAME targets, then its
+// addresses. Usually it does not allocate.
+func (p *Policy) Evaluate(req Request) Decision {
+	d := Decision{Request: req, Policy: p.hash}
+	switch {
+	case req.Name.IsZero() && len(req.Addrs) > 0:
+		// No rule allows a bare address.
+		d.Verdict = Verdict{Action: Block, Reason: ReasonNoLookup}
+		if IsWebPort(req.Port) {
+			d.Reason = ReasonNoName
+		}
+	case !req.Name.Valid():
+		return p.Refuse(req, ReasonInvalidName)
+	default:
+		d.Verdict = p.match(&d.Request)
+	}
+	if req.Observe && !d.Allowed() {
+		d.Action, d.WouldBlock = Allow, true
+	}
+	if d.Allowed() {
+		d.checkAddresses()
+	}
+	return d
+}
+
+// Decide is short for the verdict of [Policy.Evaluate] on a name alone.
+func (p *Policy) Decide(name Name, now time.Time) Verdict {
+	return p.Evaluate(Request{Name: name, Time: now}).Verdict
+}
+
+// Refuse returns the decision to block a request for a reason that no rule can
+// lift, such as [ReasonMalformed].
+func (p *Policy) Refuse(req Request, reason Reason) Decision {
+	return Decision{Request: req, Verdict: Verdict{Action: Block, Reason: reason}, Policy: p.hash}
+}
+
+// match applies the rules to a request's name and chain.
+//
+// Allowed hosts point at CDN names that nobody can list, so the default does not
+// apply to a CNAME target. A target blocks only by a block rule above the rule
+// that allowed the name. A default allow counts as last.
+func (p *Policy) match(req *Request) Verdict {
+	host := req.Name.text
+	if req.Subdomains {
+		host = wildcardPrefix + host
+	}
+	v := p.fallback
+	if number := p.trie.first(host, req); number != 0 {
+		r := p.rules.record(number)
+		v = Verdict{Action: r.action(), Reason: ReasonRule, Rule: number, Pattern: p.patternOf(number, req.Name), Reach: r.reach()}
+	}
+	if !v.Allowed() {
+		return v
+	}
+	if number, target := p.BlockedTarget(req); number != 0 && (v.Rule == 0 || number < v.Rule) {
+		return Verdict{Action: Block, Reason: ReasonCNAME, Rule: number, Pattern: p.patternOf(number, target), Reach: v.Reach}
+	}
+	return v
+}
+
+// BlockedTarget returns the highest block rule that is the first match of one
+// of req's CNAME targets, and that target, or 0. To allow req, a rule must stand
+// above it.
+func (p *Policy) BlockedTarget(req *Request) (rule int, target Name) {
+	for _, name := range req.Chain {
+		// A target with odd bytes is matched all the same: it cannot hide from a wildcard.
+		number := p.trie.first(name.text, req)
+		if number != 0 && (rule == 0 || number < rule) && p.rules.record(number).action() == Block {
+			rule, target = number, name
+		}
+	}
+	return rule, target
+}
+
+// checkAddresses removes the addresses that the verdict does not admit, and
+// blocks a request that has none left. Observing does not lift that.
+func (d *Decision) checkAddresses() {
+	d.Admitted = d.Addrs[:0]
+	for i, addr := range d.Addrs {
+		scope := d.Machine.Scope(addr, d.Time)
+		if i == 0 || scope < d.Scope {
+			d.Scope = scope
+		}
+		switch {
+		case !d.Admits(scope):
+			d.Admitted, d.Removed = slices.Clip(d.Admitted), append(d.Removed, addr)
+		case d.Removed == nil:
+			d.Admitted = d.Addrs[:i+1]
+		default:
+			d.Admitted = append(d.Admitted, addr)
+		}
+	}
+	if !d.Admits(d.Scope) {
+		d.Action, d.Reason, d.WouldBlock = Block, ReasonPrivateAddress, false
+	}
+}

@@ -1,0 +1,48 @@
+package policy
+
+// A Reason says why something was allowed or blocked. It is the "reason" of an
+// audit record.
+type Reason string
+
+// The reasons that [Policy.Evaluate] gives.
+const (
+	ReasonRule           Reason = "rule"            // a rule matched
+	ReasonDefault        Reason = "default"         // no rule matched
+	ReasonCNAME          Reason = "cname"           // a block rule matched a CNAME target
+	ReasonPrivateAddress Reason = "private-address" // the rule admits none of the addresses
+	ReasonInvalidName    Reason = "invalid-name"    // it is not a host name
+	ReasonNoName         Reason = "no-name"         // a connection to a web port named no host
+	ReasonNoLookup       Reason = "no-lookup"       // the client never looked the address up
+)
+
+// The reasons for which the resolver and the gate block, whatever the rules say.
+const (
+	ReasonMalformed       Reason = "malformed"        // not a query or request that Hedgerow serves
+	ReasonHiddenTarget    Reason = "hidden-target"    // CONNECT, h2c, or two names at once
+	ReasonForbidden       Reason = "forbidden"        // one of Hedgerow's own listeners
+	ReasonAllowFrom       Reason = "allow-from"       // the source is not served
+	ReasonRateLimit       Reason = "rate-limit"       // too many queries or dials
+	ReasonConnectionLimit Reason = "connection-limit" // too many connections
+	ReasonRevoked         Reason = "revoked"          // allowed when it opened, and no longer
+)
+
+// The reasons for which a firewall refuses packets.
+const (
+	ReasonProtocol  Reason = "protocol"   // neither DNS nor TCP
+	ReasonStray     Reason = "stray"      // not part of a flow that began at the gate
+	ReasonBadSource Reason = "bad-source" // the source address does not identify the sender
+	ReasonOverflow  Reason = "overflow"   // too many for the kernel to report one by one
+)
+
+// The reasons for a gap in what Hedgerow guarantees.
+const (
+	ReasonLogFailure Reason = "log-failure" // the audit log could not be written
+	ReasonFirewall   Reason = "firewall"    // the firewall's rules did not hold
+	ReasonExposed    Reason = "exposed"     // a file that was hidden from a command was replaced
+)
+
+// ByRules reports whether r is the policy's judgment of a host name, so that
+// other rules could change it.
+func (r Reason) ByRules() bool {
+	return r == ReasonRule || r == ReasonDefault || r == ReasonCNAME || r == ReasonPrivateAddress
+}
