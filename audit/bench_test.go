@@ -48,3 +48,18 @@ func BenchmarkDecode(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkScan reads a plain file of 100,000 records, with filters that pick all of them and none.
+func BenchmarkScan(b *testing.B) {
+	const records = 100_000
+	path := tempLog(b)
+	writeRange(openLog(b, path, Options{}), "a", 1, records)
+	for name, filter := range map[string]Filter{"all": {}, "none": {Kinds: []Kind{KindGap}}} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				must(Reader{Path: path, Filter: filter}.Scan(b.Context(), Cursor{}, func(*Record) error { return nil }))
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*records), "ns/record")
+		})
+	}
+}

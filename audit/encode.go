@@ -1,9 +1,12 @@
+// With the binary_log tag zerolog writes CBOR. Failing to compile is better than an unreadable log.
+
+//go:build !binary_log
+
 package audit
 
 import (
 	"bytes"
 	"net/netip"
-	"strconv"
 	"strings"
 	"time"
 
@@ -16,82 +19,116 @@ const (
 	// timeLayout has a fixed width, so that times sort as text.
 	timeLayout = "2006-01-02T15:04:05.000000Z"
 
-	// maxText cuts free text, such as the errors of a refused policy, so that
+	// maxText limits free text, such as the errors of a refused policy, so that
 	// even fully escaped it cannot push a record over MaxLine.
 	maxText = 8 << 10
-
-	// unsilenced is above every level that zerolog's global setting can take.
-	unsilenced = zerolog.Disabled + 1
 )
 
-// An encoder appends records to lines.
+// An encoder turns each record into one zerolog event, and is that event's
+// writer. It only buffers: zerolog does not return write errors, so
+// [Log.Commit] does the I/O.
 //
-// Keys, numbers, addresses and plain words are their own JSON, and are copied.
-// All other text goes through zerolog. An event for the whole record would scan
-// every key and value, which costs as much as the rest of answering a query.
+// Event methods that read zerolog's globals (Time, Err, Msg) are avoided, since
+// an embedding program may change those.
 type encoder struct {
 	lines []byte
 
-	second int64  // the second that stamp spells
-	stamp  []byte // only the fraction changes within a second
+	labels  policy.Labels // of the record being encoded
+	scratch [len(`"ffff:ffff:ffff:ffff:ffff:ffff:255.255.255.255"`)]byte
+	second  int64  // the Unix time that stamp was formatted for
+	stamp   []byte // only the fraction changes within a second
 }
 
-// encode writes the fields that are not empty, in the order that scanner.scan expects them.
+// encode appends the fields that are not empty, in the order that scanner.scan expects them.
 func (enc *encoder) encode(r *Record) {
-	enc.raw(`{"v":1,"time":"`)
-	enc.lines = append(append(enc.lines, enc.time(r.Time)...), '"')
-	enc.text(`,"kind":`, string(r.Kind))
-	enc.text(`,"action":`, r.Action.String())
-	if !r.Domain.IsZero() {
-		enc.raw(`,"domain":`)
-		enc.name(r.Domain)
+	e := enc.newEvent().RawJSON("v", []byte{'0' + version}).RawJSON("time", enc.timestamp(r.Time))
+	addText(e, "kind", string(r.Kind))
+	addText(e, "action", r.Action.String())
+	addText(e, "domain", r.Domain.String())
+	addText(e, "type", r.Type)
+	enc.addAddr(e, "client", r.Client)
+	if len(r.Labels) > 0 {
+		enc.labels = r.Labels
+		e.Object("labels", enc)
+		enc.labels = nil
 	}
-	enc.text(`,"type":`, r.Type)
-	enc.address(`,"client":`, r.Client)
-	enc.labels(r.Labels)
 
-	enc.text(`,"reason":`, string(r.Reason))
-	enc.number(`,"rule":`, int64(r.Rule))
-	if !r.Pattern.IsZero() {
-		enc.raw(`,"pattern":`)
-		enc.plain(r.Pattern.String())
-	}
+	addText(e, "reason", string(r.Reason))
+	addNumber(e, "rule", int64(r.Rule))
+	addText(e, "pattern", r.Pattern.String())
 	if r.WouldBlock {
-		enc.raw(`,"would_block":true`)
+		e.Bool("would_block", true)
 	}
-	enc.text(`,"policy":`, r.Policy)
+	addText(e, "policy", r.Policy)
+	addText(e, "policy_file", truncate(r.PolicyFile))
 
-	enc.text(`,"policy_file":`, cut(r.PolicyFile))
-	enc.text(`,"rcode":`, r.Rcode)
-	encodeList(enc, `,"answers":[`, r.Answers, (*encoder).addr)
-	encodeList(enc, `,"removed":[`, r.Removed, (*encoder).addr)
-	encodeList(enc, `,"chain":[`, r.Chain, (*encoder).name)
-
+	addText(e, "rcode", r.Rcode)
+	enc.addAddrs(e, "answers", r.Answers)
+	enc.addAddrs(e, "removed", r.Removed)
+	if len(r.Chain) > 0 {
+		chain := zerolog.Arr()
+		for _, name := range r.Chain {
+			chain.Str(name.String())
+		}
+		e.Array("chain", chain)
+	}
 	if r.Scope != policy.Public {
-		enc.text(`,"scope":`, r.Scope.String())
+		e.Str("scope", r.Scope.String())
 	}
-	enc.address(`,"address":`, r.Address)
-	enc.number(`,"port":`, int64(r.Port))
-	enc.text(`,"protocol":`, r.Protocol)
-	enc.number(`,"sent":`, r.Sent)
-	enc.number(`,"received":`, r.Received)
-	enc.number(`,"count":`, int64(r.Count))
-	enc.text(`,"file":`, cut(r.File))
-	enc.text(`,"message":`, cut(r.Message))
-	enc.text(`,"error":`, cut(r.Error))
-	enc.raw("}\n")
+
+	enc.addAddr(e, "address", r.Address)
+	addNumber(e, "port", int64(r.Port))
+	addText(e, "protocol", r.Protocol)
+	addNumber(e, "sent", r.Sent)
+	addNumber(e, "received", r.Received)
+	addNumber(e, "count", int64(r.Count))
+	addText(e, "file", truncate(r.File))
+	addText(e, "message", truncate(r.Message))
+	addText(e, "error", truncate(r.Error))
+	e.Send()
 }
 
-// time returns the text of t, which is valid until the next call.
-func (enc *encoder) time(t time.Time) []byte {
+// newEvent starts an event with no level. If zerolog's global level filters
+// that out, it uses a level high enough to pass, which Write removes again.
+func (enc *encoder) newEvent() *zerolog.Event {
+	logger := zerolog.New(enc)
+	e := logger.Log()
+	for e == nil {
+		e = logger.WithLevel(max(zerolog.GlobalLevel(), zerolog.Disabled+1))
+	}
+	return e
+}
+
+// Write buffers a finished event, without any level field before "v".
+func (enc *encoder) Write(event []byte) (int, error) {
+	start := 1
+	if !bytes.HasPrefix(event, []byte(recordStart)) {
+		start = bytes.Index(event, []byte(recordStart[1:]))
+	}
+	enc.lines = append(append(enc.lines, '{'), event[start:]...)
+	return len(event), nil
+}
+
+// WriteLevel saves zerolog from allocating an adapter for Write.
+func (enc *encoder) WriteLevel(_ zerolog.Level, event []byte) (int, error) { return enc.Write(event) }
+
+// MarshalZerologObject writes the labels. Unlike zerolog.Dict, it needs no second event.
+func (enc *encoder) MarshalZerologObject(e *zerolog.Event) {
+	for _, l := range enc.labels {
+		e.Str(l.Key, l.Value)
+	}
+}
+
+// timestamp returns t as a JSON string, which is valid until the next call.
+func (enc *encoder) timestamp(t time.Time) []byte {
 	if t.IsZero() {
 		t = time.Now()
 	}
 	if second := t.Unix(); second != enc.second || enc.stamp == nil {
 		enc.second = second
-		enc.stamp = t.UTC().AppendFormat(enc.stamp[:0], timeLayout)
+		enc.stamp = t.UTC().AppendFormat(enc.stamp[:0], `"`+timeLayout+`"`)
 	}
-	fraction := enc.stamp[len(enc.stamp)-len("000000Z"):][:6]
+	fraction := enc.stamp[len(enc.stamp)-len(`000000Z"`):][:6]
 	micros := uint32(t.Nanosecond()) / 1000
 	for i := 5; i >= 0; i-- {
 		fraction[i] = '0' + byte(micros%10)
@@ -100,101 +137,44 @@ func (enc *encoder) time(t time.Time) []byte {
 	return enc.stamp
 }
 
-func cut(text string) string {
+// quoteAddr returns addr as a JSON string, which is valid until the next call.
+// It drops the zone, the only part that could need escaping.
+func (enc *encoder) quoteAddr(addr netip.Addr) []byte {
+	return append(addr.WithZone("").AppendTo(append(enc.scratch[:0], '"')), '"')
+}
+
+func (enc *encoder) addAddr(e *zerolog.Event, key string, addr netip.Addr) {
+	if addr.IsValid() {
+		e.RawJSON(key, enc.quoteAddr(addr))
+	}
+}
+
+func (enc *encoder) addAddrs(e *zerolog.Event, key string, addrs []netip.Addr) {
+	if len(addrs) == 0 {
+		return
+	}
+	array := zerolog.Arr()
+	for _, addr := range addrs {
+		array.RawJSON(enc.quoteAddr(addr))
+	}
+	e.Array(key, array)
+}
+
+func addText(e *zerolog.Event, key, value string) {
+	if value != "" {
+		e.Str(key, value)
+	}
+}
+
+func addNumber(e *zerolog.Event, key string, value int64) {
+	if value != 0 {
+		e.Int64(key, value)
+	}
+}
+
+func truncate(text string) string {
 	if len(text) <= maxText {
 		return text
 	}
 	return strings.ToValidUTF8(text[:maxText], "") + "…"
 }
-
-func (enc *encoder) raw(json string) { enc.lines = append(enc.lines, json...) }
-
-func (enc *encoder) text(key, value string) {
-	if value != "" {
-		enc.raw(key)
-		enc.quote(value)
-	}
-}
-
-func (enc *encoder) number(key string, value int64) {
-	if value != 0 {
-		enc.lines = strconv.AppendInt(append(enc.lines, key...), value, 10)
-	}
-}
-
-func (enc *encoder) address(key string, addr netip.Addr) {
-	if addr.IsValid() {
-		enc.raw(key)
-		enc.addr(addr)
-	}
-}
-
-func encodeList[T any](enc *encoder, key string, values []T, encode func(*encoder, T)) {
-	if len(values) == 0 {
-		return
-	}
-	enc.raw(key)
-	for _, v := range values {
-		encode(enc, v)
-		enc.raw(",")
-	}
-	enc.lines[len(enc.lines)-1] = ']'
-}
-
-func (enc *encoder) labels(labels policy.Labels) {
-	if len(labels) == 0 {
-		return
-	}
-	enc.raw(`,"labels":{`)
-	for _, l := range labels {
-		enc.quote(l.Key)
-		enc.raw(":")
-		enc.quote(l.Value)
-		enc.raw(",")
-	}
-	enc.lines[len(enc.lines)-1] = '}'
-}
-
-// addr leaves out the zone, the only part that could need escaping.
-func (enc *encoder) addr(addr netip.Addr) {
-	enc.lines = append(addr.WithZone("").AppendTo(append(enc.lines, '"')), '"')
-}
-
-func (enc *encoder) name(name policy.Name) {
-	if name.Valid() {
-		enc.plain(name.String())
-	} else {
-		enc.quote(name.String())
-	}
-}
-
-// plain appends text that is known to need no escaping.
-func (enc *encoder) plain(text string) {
-	enc.lines = append(append(append(enc.lines, '"'), text...), '"')
-}
-
-func (enc *encoder) quote(text string) {
-	for i := range len(text) {
-		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
-			enc.escape(text)
-			return
-		}
-	}
-	enc.plain(text)
-}
-
-// escape has zerolog write an event whose last value is text, and keeps that
-// value. A program that switches zerolog off must not stop the audit, hence the level.
-func (enc *encoder) escape(text string) {
-	logger := zerolog.New(enc)
-	logger.WithLevel(unsilenced).Str("text", text).Send()
-}
-
-func (enc *encoder) Write(event []byte) (int, error) {
-	_, value, _ := bytes.Cut(event, []byte(`"text":`))
-	enc.lines = append(enc.lines, bytes.TrimSuffix(value, []byte("}\n"))...)
-	return len(event), nil
-}
-
-// WriteLevel spares zerolog a wrapper around Write.
-func (enc *encoder) WriteLevel(_ zerolog.Level, event []byte) (int, error) { return enc.Write(event) }

@@ -3,6 +3,7 @@ package audit
 import (
 	"bytes"
 	"encoding/json"
+	"math"
 	"net/netip"
 	"reflect"
 	"strings"
@@ -37,6 +38,40 @@ func TestZerologCannotSilenceTheLog(t *testing.T) {
 	zerolog.SetGlobalLevel(zerolog.Disabled)
 	if r := typical(); line(&r) != typicalLine {
 		t.Errorf("got %q", line(&r))
+	}
+}
+
+func TestZerologGlobalsDoNotAlterRecords(t *testing.T) {
+	r := typical()
+	r.Message, r.Error = "loaded", "line 3"
+	want := line(&r)
+	defer zerolog.SetGlobalLevel(zerolog.GlobalLevel())
+	for _, global := range []*string{
+		&zerolog.LevelFieldName, &zerolog.MessageFieldName, &zerolog.ErrorFieldName, &zerolog.TimestampFieldName, &zerolog.TimeFieldFormat,
+	} {
+		defer func(old string) { *global = old }(*global)
+		*global = "v"
+	}
+	defer func(old func(zerolog.Level) string) { zerolog.LevelFieldMarshalFunc = old }(zerolog.LevelFieldMarshalFunc)
+	zerolog.LevelFieldMarshalFunc = func(zerolog.Level) string { return recordStart }
+	for level := math.MinInt8; level <= math.MaxInt8; level++ {
+		zerolog.SetGlobalLevel(zerolog.Level(level))
+		if got := line(&r); got != want {
+			t.Fatalf("at global level %d: %s", level, got)
+		}
+	}
+}
+
+func TestEveryFieldHasItsPlace(t *testing.T) {
+	const want = `{"v":1,"time":"2027-01-02T07:00:00.123456Z","kind":"close","action":"allow","domain":"a.test","type":"A",` +
+		`"client":"10.0.3.7","labels":{"user":"ann"},"reason":"rule","rule":3,"pattern":"a.test","would_block":true,` +
+		`"policy":"9f2c41d0","policy_file":"team.policy","rcode":"NOERROR","answers":["10.0.0.1","fd00::1"],"removed":["::1"],` +
+		`"chain":["b.test","c.test"],"scope":"private","address":"10.0.0.1","port":443,"protocol":"tls","sent":1,"received":2,` +
+		`"count":3,"file":"f","message":"m","error":"e"}` + "\n"
+	var r Record
+	check(r.UnmarshalJSON([]byte(want)))
+	if got := line(&r); got != want {
+		t.Errorf("got  %swant %s", got, want)
 	}
 }
 
@@ -87,6 +122,7 @@ func anyRecord(t *rapid.T) Record {
 		Time: time.UnixMicro(rapid.Int64Range(1, 4e15).Draw(t, "time")).UTC(),
 		Kind: Kind(words.Draw(t, "kind")), Domain: name.Draw(t, "domain"), Type: words.Draw(t, "type"),
 		Client: addr.Draw(t, "client"), Policy: words.Draw(t, "policy"), Rcode: words.Draw(t, "rcode"),
+		PolicyFile: words.Draw(t, "policy file"), Scope: policy.Scope(rapid.IntRange(0, int(policy.Unusable)).Draw(t, "scope")),
 		Labels:  append(policy.Labels(nil), rapid.SliceOfN(label, 0, 3).Draw(t, "labels")...),
 		Answers: append([]netip.Addr(nil), rapid.SliceOfN(addr, 0, 3).Draw(t, "answers")...),
 		Removed: append([]netip.Addr(nil), rapid.SliceOfN(addr, 0, 2).Draw(t, "removed")...),
@@ -123,6 +159,7 @@ func FuzzScanner(f *testing.F) {
 	f.Add(strings.TrimSpace(typicalLine))
 	f.Add(`{"v":1,"time":"2027-01-02T07:00:59.000000Z","kind":"close","would_block":true,"removed":["::1"],"chain":["a.test","b.test"],` +
 		`"address":"192.0.2.1","port":443,"protocol":"tls","sent":1,"received":20,"count":3}`)
+	f.Add(`{"v":1,"time":"2027-01-02T07:00:00.000000Z","policy_file":"team.policy","scope":"local"}`)
 	f.Add(`{"v":1,"time":"2027-01-02T07:00:60.000000Z","port":65536}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		var fast, slow Record
@@ -141,7 +178,7 @@ func TestHotPathsDoNotAllocate(t *testing.T) {
 	}
 	l := openLog(t, tempLog(t), Options{})
 	r := typical()
-	r.Chain = []policy.Name{r.Domain}
+	r.Chain, r.Scope, r.PolicyFile = []policy.Name{r.Domain}, policy.Private, "team.policy"
 	var b Batch
 	if n := testing.AllocsPerRun(1000, func() {
 		b.Add(&r)
