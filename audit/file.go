@@ -30,18 +30,17 @@ const (
 // truncate or delete. The Log's mutex guards it.
 type fileSink struct {
 	path    string
-	cPath   []byte // the same, for the kernel
 	limit   int64
 	pinned  bool
 	warn    func(string)
 	rotated chan struct{} // wakes the upkeep
 
-	file    *os.File // nil once closed
-	id      unix.Stat_t
-	size    int64 // at the last look, plus our writes since
-	suspect bool  // the file may end in half a line
-	tornAt  int64 // the size at which it was last seen to
-	stuck   bool  // a failure to rotate has been reported
+	file    *os.File    // nil once closed
+	info    fs.FileInfo // of file, when it was opened
+	size    int64       // at the last look, plus our writes since
+	suspect bool        // the file may end in half a line
+	tornAt  int64       // the size at which it was last seen to
+	stuck   bool        // a failure to rotate has been reported
 
 	rotations uint64
 
@@ -66,7 +65,6 @@ func openFile(path string, o Options) (*fileSink, error) {
 	if s.path, err = filepath.Abs(segment.Resolve(path)); err != nil {
 		return nil, err
 	}
-	s.cPath = []byte(s.path + "\x00")
 	return s, s.reopen()
 }
 
@@ -91,11 +89,8 @@ func (s *fileSink) reopen() error {
 		}
 		// The name is checked after the lock is taken: until then the file
 		// could be rotated, compressed and deleted under us.
-		var held, named unix.Stat_t
-		if segment.Join(f, s.pinned) && unix.Fstat(int(f.Fd()), &held) == nil &&
-			unix.Stat(s.path, &named) == nil && sameFile(&held, &named) {
-			s.adopt(f, &named)
-			return nil
+		if segment.Join(f, s.pinned) && segment.IsAt(f, s.path) {
+			return s.adopt(f)
 		}
 		f.Close()
 		time.Sleep(lookEvery)
@@ -103,7 +98,12 @@ func (s *fileSink) reopen() error {
 	return fmt.Errorf("%s is locked by another program", s.path)
 }
 
-func (s *fileSink) adopt(f *os.File, id *unix.Stat_t) {
+func (s *fileSink) adopt(f *os.File) error {
+	info, err := f.Stat()
+	if err != nil {
+		f.Close()
+		return err
+	}
 	if s.file != nil {
 		s.file.Close()
 		select {
@@ -111,10 +111,9 @@ func (s *fileSink) adopt(f *os.File, id *unix.Stat_t) {
 		default:
 		}
 	}
-	s.file, s.id, s.size, s.suspect = f, *id, id.Size, id.Size > 0
+	s.file, s.info, s.size, s.suspect = f, info, info.Size(), info.Size() > 0
+	return nil
 }
-
-func sameFile(a, b *unix.Stat_t) bool { return a.Dev == b.Dev && a.Ino == b.Ino }
 
 func (s *fileSink) write(lines []byte) error {
 	if now := time.Since(s.epoch); now >= s.nextLook || s.suspect || s.due(now) {
@@ -131,7 +130,7 @@ func (s *fileSink) write(lines []byte) error {
 			return err
 		}
 	}
-	n, err := writeDirect(s.file, lines)
+	n, err := s.file.Write(lines)
 	s.size += int64(n)
 	s.suspect = err != nil
 	return err
@@ -144,8 +143,8 @@ func (s *fileSink) due(now time.Duration) bool {
 // look catches up with what others have done to the file. It fails only if
 // there is nowhere left to write.
 func (s *fileSink) look() error {
-	if size, same := statDirect(s.cPath, &s.id); same {
-		s.size = size
+	if info, err := os.Stat(s.path); err == nil && os.SameFile(info, s.info) {
+		s.size = info.Size()
 		return nil
 	}
 	var st unix.Stat_t
@@ -162,14 +161,13 @@ func (s *fileSink) look() error {
 
 // rotate starts a new file. If it cannot, the old one goes on growing.
 func (s *fileSink) rotate(now time.Duration) {
-	old := s.id
+	old := s.info
 	err := segment.Rotate(s.path, s.file)
 	if err == nil {
 		err = s.reopen()
 	}
 	if err == nil {
-		// A log that root rotates stays its owner's. Others may not chown.
-		_ = s.file.Chown(int(old.Uid), int(old.Gid))
+		segment.CopyOwner(s.file, old)
 		s.stuck = false
 		s.rotations++
 		return

@@ -30,7 +30,9 @@ func Compress(path string) error {
 	if err != nil {
 		return err
 	}
-	keepOwner(out, in)
+	if info, err := in.Stat(); err == nil {
+		CopyOwner(out, info)
+	}
 	if err = errors.Join(writeFrames(out, in), out.Sync(), out.Close()); err == nil {
 		err = os.Rename(temp, path+zstdSuffix)
 	}
@@ -41,12 +43,11 @@ func Compress(path string) error {
 	return os.Remove(path)
 }
 
-// keepOwner matters only to root; anyone else owns both files already.
-func keepOwner(f, like *os.File) {
-	if info, err := like.Stat(); err == nil {
-		if st, ok := info.Sys().(*syscall.Stat_t); ok {
-			_ = f.Chown(int(st.Uid), int(st.Gid))
-		}
+// CopyOwner gives f the owner of another file, so that a log which root rotates
+// or compresses stays its user's.
+func CopyOwner(f *os.File, from fs.FileInfo) {
+	if st, ok := from.Sys().(*syscall.Stat_t); ok {
+		_ = f.Chown(int(st.Uid), int(st.Gid)) // only root may
 	}
 }
 
