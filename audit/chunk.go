@@ -7,8 +7,8 @@ import (
 	"github.com/hedgerow-dns/hedgerow/audit/internal/segment"
 )
 
-// A chunk is the picked records of one block. They borrow the chunk's memory,
-// which the next load reuses.
+// A chunk is the records of one block that match a filter. Its buffers are
+// reused for the next block.
 type chunk struct {
 	entries []entry
 	torn    []int64 // the offsets of lines that are not records
@@ -36,7 +36,7 @@ func (c *chunk) load(file *segment.File, r segment.Range, filter *Filter) error 
 func (c *chunk) parse(data []byte, offset int64, filter *Filter) {
 	c.entries, c.torn, c.lines = c.entries[:0], c.torn[:0], 0
 	c.scanner.reset()
-	// The records borrow the block, which is why a visitor must Clone to keep one.
+	// Records are parsed in place, and only those that match are copied out of the block.
 	lines := unsafe.String(unsafe.SliceData(data), len(data)) //nolint:gosec // See above.
 	needle := filter.needle()
 	for line := range strings.Lines(lines) {
@@ -54,7 +54,9 @@ func (c *chunk) parse(data []byte, offset int64, filter *Filter) {
 		if whole || strings.HasPrefix(line, `{"v":1,`) || strings.HasPrefix(line, "\x00") {
 			c.lines++
 		}
-		if !whole || !filter.Match(&e.Record) {
+		if whole && filter.Match(&e.Record) {
+			e.detach()
+		} else {
 			c.entries = c.entries[:len(c.entries)-1]
 		}
 	}

@@ -91,7 +91,7 @@ func line(r *Record) string { return string(must(r.MarshalJSON())) + "\n" }
 
 func readAll(rd Reader) (records []Record, torn int) {
 	result := must(rd.Scan(context.Background(), Cursor{}, func(r *Record) error {
-		records = append(records, r.Clone())
+		records = append(records, *r)
 		return nil
 	}))
 	return records, result.Torn
@@ -109,7 +109,7 @@ func (s *sequence) visit(r *Record) error {
 	if s.last == nil {
 		s.last = map[string]int{}
 	}
-	writer := r.Clone().Protocol
+	writer := r.Protocol
 	if r.Kind != KindDNS {
 		return nil
 	}

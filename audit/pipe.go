@@ -9,7 +9,8 @@ import (
 
 // FollowPipe visits the records in r that the filter picks, each as soon as its
 // line has come, until r ends or a callback fails. Unlike a scan of standard
-// input, it keeps no copy. idle is called before each wait for more.
+// input, it keeps no copy. idle is called before each wait for more. visit may
+// keep what the visitor of a [Reader] may.
 func FollowPipe(r io.Reader, filter Filter, visit func(*Record) error, idle func(Result) error) error {
 	var (
 		c      chunk

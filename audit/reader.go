@@ -12,8 +12,9 @@ var Stop = errors.New("stop reading the audit log") //nolint:errname,revive,stat
 // they Hedgerow's or logrotate's. A log that does not exist reads as empty. The
 // Path "-" is standard input.
 //
-// The record that a visitor is given is valid only during the call;
-// [Record.Clone] keeps it.
+// A visitor may keep any string or slice of a record, or a copy of the whole
+// (*r): they never change, and hold no memory but that record's. Only the
+// struct that the pointer refers to is reused once the visitor returns.
 type Reader struct {
 	Path   string
 	Filter Filter
@@ -88,7 +89,8 @@ func (rd Reader) Page(ctx context.Context, from Cursor, n int) (Page, error) {
 	var page Page
 	var err error
 	page.Result, err = rd.ScanBack(ctx, from, func(r *Record) error {
-		if page.Records = append(page.Records, r.Clone()); len(page.Records) >= n {
+		page.Records = append(page.Records, *r)
+		if len(page.Records) >= n {
 			return Stop
 		}
 		return nil

@@ -1,12 +1,18 @@
 package audit
 
 import (
+	"bytes"
 	"context"
+	"net/netip"
 	"os"
+	"reflect"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/hedgerow-dns/hedgerow/audit/internal/segment"
 	"github.com/hedgerow-dns/hedgerow/policy"
@@ -29,6 +35,61 @@ func counts(records []Record) (ns []int) {
 		ns = append(ns, records[i].Count)
 	}
 	return ns
+}
+
+func TestKeptRecordsNeverChange(t *testing.T) {
+	path, lines := tempLog(t), new(bytes.Buffer)
+	want := make([]Record, 8000) // more blocks than a scan has buffers
+	for i := range want {
+		r := numbered(strings.Repeat("w", 400), i+1)
+		text, addr := strconv.Itoa(i), []netip.Addr{netip.AddrFrom4([4]byte{10, 0, byte(i >> 8), byte(i)})}
+		r.Kind, r.Type, r.Reason, r.Policy, r.PolicyFile, r.Rcode = Kind(text), text, policy.Reason(text), text, text, text
+		r.Pattern, r.Labels, r.Chain = r.Domain.Exact(), policy.Labels{{Key: text, Value: text}}, []policy.Name{r.Domain}
+		r.Answers, r.Removed = addr, addr
+		want[i] = *r
+		lines.WriteString(line(r))
+	}
+	appendText(path, lines.String())
+	var got []Record
+	keep := func(r *Record) error {
+		got = append(got, *r)
+		if len(got) == len(want) {
+			return Stop
+		}
+		return nil
+	}
+	rd, ctx := Reader{Path: path}, t.Context()
+	start := must(rd.ScanBack(ctx, Cursor{}, func(r *Record) error {
+		if r.Count == 1 {
+			return Stop
+		}
+		return nil
+	})).Next
+	for name, read := range map[string]func(){
+		"Scan":       func() { must(rd.Scan(ctx, Cursor{}, keep)) },
+		"ScanBack":   func() { must(rd.ScanBack(ctx, Cursor{}, keep)); slices.Reverse(got) },
+		"Tail":       func() { must(rd.Tail(ctx, len(want), keep)) },
+		"Page":       func() { got = must(rd.Page(ctx, Cursor{}, len(want))).Records; slices.Reverse(got) },
+		"Follow":     func() { check(rd.Follow(ctx, start, keep, nil)) },
+		"FollowPipe": func() { check(FollowPipe(lines, Filter{}, keep, func(Result) error { return nil })) },
+	} {
+		got = nil
+		read()
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: the %d records kept differ from those written", name, len(got))
+		}
+	}
+}
+
+func TestKeptRecordsDoNotRetainTheirBlock(t *testing.T) {
+	block := []byte(strings.Repeat(typicalLine, 100))
+	var c chunk
+	c.parse(block, 0, &Filter{})
+	kept, blockRef := c.entries[50].Record, weak.Make(&block[0])
+	runtime.GC()
+	if blockRef.Value() != nil || line(&kept) != typicalLine {
+		t.Errorf("the block is retained by %+v", kept)
+	}
 }
 
 func TestPagesSurviveRotation(t *testing.T) {

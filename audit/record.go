@@ -86,25 +86,38 @@ func (r *Record) Outcome() string {
 
 const outcomeWouldBlock = "would-block"
 
-// Clone returns a copy that shares no memory with r. The records that a
-// [Reader] passes to a callback borrow its buffers; a clone outlives the call.
+// Clone returns a copy that shares no memory with r. A record from a [Reader]
+// needs none; one whose names borrow a query's buffer does.
 func (r *Record) Clone() Record {
 	c := *r
-	for _, s := range []*string{
-		(*string)(&c.Kind), &c.Type, (*string)(&c.Reason), &c.Policy, &c.PolicyFile,
-		&c.Rcode, &c.Protocol, &c.File, &c.Message, &c.Error,
-	} {
-		*s = strings.Clone(*s)
-	}
-	c.Domain = r.Domain.Clone()
-	c.Pattern, _ = policy.ParsePattern(strings.Clone(r.Pattern.String())) // no text gives no pattern
-	c.Answers, c.Removed = slices.Clone(r.Answers), slices.Clone(r.Removed)
-	c.Labels, c.Chain = nil, nil
-	for _, l := range r.Labels {
-		c.Labels = append(c.Labels, policy.Label{Key: strings.Clone(l.Key), Value: strings.Clone(l.Value)})
-	}
-	for _, name := range r.Chain {
-		c.Chain = append(c.Chain, name.Clone())
-	}
+	c.detach()
 	return c
+}
+
+// detach replaces r's strings and slices with copies. Most of the strings share one allocation.
+func (r *Record) detach() {
+	var text strings.Builder
+	text.Grow(64) // enough for a typical record
+	clone := func(s string) string {
+		text.WriteString(s)
+		return text.String()[text.Len()-len(s):]
+	}
+	for _, s := range [...]*string{
+		(*string)(&r.Kind), &r.Type, (*string)(&r.Reason), &r.Policy, &r.PolicyFile,
+		&r.Rcode, &r.Protocol, &r.File, &r.Message, &r.Error,
+	} {
+		*s = clone(*s)
+	}
+	r.Domain = r.Domain.Clone()
+	if !r.Pattern.IsZero() {
+		r.Pattern, _ = policy.ParsePattern(clone(r.Pattern.String())) // it has been parsed before
+	}
+	r.Labels, r.Chain = slices.Clone(r.Labels), slices.Clone(r.Chain)
+	r.Answers, r.Removed = slices.Clone(r.Answers), slices.Clone(r.Removed)
+	for i, l := range r.Labels {
+		r.Labels[i] = policy.Label{Key: clone(l.Key), Value: clone(l.Value)}
+	}
+	for i, name := range r.Chain {
+		r.Chain[i] = name.Clone()
+	}
 }
