@@ -59,7 +59,7 @@ the audit log is being written again.*: 1
 missing: 0 torn: 1 before last: gap
 records that start inside a line: 0
 $`)
-	if err != nil || !want.Match(out) {
+	if err != nil || !want.Match(out) || strings.Contains(string(out), " --") { // a library names no flag
 		t.Errorf("%v:\n%s", err, out)
 	}
 }

@@ -24,6 +24,10 @@ const (
 
 	// openAttempts bounds the race with others who rotate while we open.
 	openAttempts = 200
+
+	// compressWait is how long Open waits for another process to finish
+	// compressing a file. At the default size that takes under a second.
+	compressWait = 30 * time.Second
 )
 
 // A fileSink appends to a file that other processes may append to, rotate,
@@ -43,14 +47,15 @@ type fileSink struct {
 	stuck   bool        // a failure to rotate has been reported
 
 	rotations uint64
+	held      []*os.File // see holdRotated
 
 	epoch      time.Time // time.Since reads one clock, time.Now two
 	nextLook   time.Duration
 	nextRotate time.Duration
 }
 
-func openFile(path string, o Options) (*fileSink, error) {
-	s := &fileSink{path: path, limit: o.Rotate, pinned: o.NoRotate, rotated: make(chan struct{}, 1), epoch: time.Now()}
+func openFile(path string, o Options, warn func(string)) (*fileSink, error) {
+	s := &fileSink{path: path, limit: o.Rotate, warn: warn, rotated: make(chan struct{}, 1), epoch: time.Now()}
 	// Rotation renames the file that a link points to, never the link.
 	f, err := create(path, 0)
 	if err != nil {
@@ -65,7 +70,47 @@ func openFile(path string, o Options) (*fileSink, error) {
 	if s.path, err = filepath.Abs(segment.Resolve(path)); err != nil {
 		return nil, err
 	}
-	return s, s.reopen()
+	if err := s.reopen(); err != nil || !o.NoRotate {
+		return s, err
+	}
+	// This is a pinned log's only chance to rotate.
+	if s.due(0) {
+		s.rotate(0)
+	}
+	s.pinned = true
+	if err := s.reopen(); err != nil {
+		return nil, errors.Join(err, s.close())
+	}
+	return s, nil
+}
+
+// holdRotated keeps every process from compressing, and so renaming, the rotated
+// files that are still plain, until the sink is closed.
+func (s *fileSink) holdRotated() error {
+	segments, err := segment.List(s.path)
+	if err != nil {
+		return err
+	}
+	deadline := time.Now().Add(compressWait)
+	for _, seg := range segments {
+		if !seg.Ours || seg.Compressed() {
+			continue
+		}
+		f, err := segment.Hold(seg.Path)
+		for errors.Is(err, segment.ErrBusy) && time.Now().Before(deadline) {
+			time.Sleep(lookEvery)
+			f, err = segment.Hold(seg.Path)
+		}
+		switch {
+		case err == nil:
+			s.held = append(s.held, f)
+		case errors.Is(err, fs.ErrNotExist): // compressed meanwhile
+		case errors.Is(err, fs.ErrPermission): // its compressed copy will be unreadable too
+		default:
+			return fmt.Errorf("%s: %w", seg.Path, err)
+		}
+	}
+	return nil
 }
 
 func create(path string, flags int) (*os.File, error) {
@@ -210,6 +255,9 @@ func (s *fileSink) endsTorn() (torn bool, size int64) {
 }
 
 func (s *fileSink) close() error {
+	for _, f := range s.held {
+		f.Close()
+	}
 	f := s.file
 	s.file = nil
 	return f.Close()

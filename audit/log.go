@@ -20,12 +20,14 @@ var ErrClosed = errors.New("the audit log is closed")
 // Options tune a log. The zero value rotates at [DefaultRotate] and deletes
 // nothing.
 type Options struct {
-	// Rotate is the size in bytes at which the file is rotated.
+	// Rotate is the size in bytes at which this log rotates the file. With
+	// math.MaxInt64 it leaves that to other logs that share the file.
 	Rotate int64
 	// Keep says which rotated files to delete.
 	Keep Keep
-	// NoRotate pins the file to its name: while this log is open, neither it
-	// nor another that shares the file rotates it.
+	// NoRotate pins the log's files to their names: between Open and Close, no
+	// log that shares them rotates or compresses one. Open itself first rotates
+	// a file that has reached Rotate, unless another log pins it, and applies Keep.
 	NoRotate bool
 	// Warn hears of failures, recoveries and low disk space. It is called from
 	// one goroutine, never from Commit's, so it may block.
@@ -79,21 +81,35 @@ func Open(path string, o Options) (*Log, error) {
 	if o.Rotate <= 0 {
 		o.Rotate = DefaultRotate
 	}
-	stream, err := openStream(path)
-	if err != nil {
+	l := &Log{onRecord: o.OnRecord, warnings: startWarnings(o.Warn)}
+	if err := l.open(path, o); err != nil {
+		l.warnings.stop()
 		return nil, fmt.Errorf("cannot open the audit log: %w", err)
 	}
-	if stream != nil {
-		return &Log{sink: stream, onRecord: o.OnRecord, warnings: startWarnings(o.Warn)}, nil
-	}
-	file, err := openFile(path, o)
-	if err != nil {
-		return nil, fmt.Errorf("cannot open the audit log: %w", err)
-	}
-	l := &Log{sink: file, onRecord: o.OnRecord, warnings: startWarnings(o.Warn)}
-	file.warn = l.warnings.send
-	l.upkeep = startUpkeep(file, o, &l.mu)
 	return l, nil
+}
+
+func (l *Log) open(path string, o Options) error {
+	if stream, err := openStream(path); stream != nil || err != nil {
+		l.sink = stream
+		return err
+	}
+	file, err := openFile(path, o, l.warnings.send)
+	if err != nil {
+		return err
+	}
+	u := &upkeep{file: file, mu: &l.mu, keep: o.Keep, quit: make(chan struct{}), done: make(chan struct{})}
+	if o.NoRotate {
+		// The caller may mask the files by name, so the names must be final on return.
+		u.tidy()
+		u.keep = Keep{}
+		if err := file.holdRotated(); err != nil {
+			return errors.Join(err, file.close())
+		}
+	}
+	l.sink, l.upkeep = file, u
+	go u.run()
+	return nil
 }
 
 // NewBatch returns an empty batch for [Log.Commit].
@@ -193,7 +209,8 @@ func (l *Log) Stats() Stats {
 	return stats
 }
 
-// Close closes the log, after compressing what has been rotated.
+// Close closes the log, after compressing what has been rotated. Closing it
+// again does nothing.
 func (l *Log) Close() error {
 	l.mu.Lock()
 	sink := l.sink

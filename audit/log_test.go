@@ -4,16 +4,19 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/hedgerow-dns/hedgerow/audit/internal/segment"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/test/lab/need"
 )
@@ -176,6 +179,75 @@ func TestNoRotateHoldsOffOtherWriters(t *testing.T) {
 		check(other.Write(&Record{Kind: KindPolicy}))
 		return other.Stats().Rotations > 0
 	})
+}
+
+func TestAPinnedLogRotatesWhenItIsOpened(t *testing.T) {
+	path := tempLog(t)
+	for n := range 3 {
+		l := openLog(t, path, Options{NoRotate: true, Rotate: 1})
+		if plain, compressed := rotatedFiles(path); plain != 0 || compressed != n {
+			t.Fatalf("open %d left %d plain and %d compressed files", n+1, plain, compressed)
+		}
+		writeRange(l, "a", 20*n+1, 20*n+20)
+		check(l.Close())
+	}
+	openLog(t, path, Options{NoRotate: true})            // under the size
+	openLog(t, path, Options{NoRotate: true, Rotate: 1}) // over it, but pinned by the first
+	if plain, compressed := rotatedFiles(path); plain != 0 || compressed != 2 {
+		t.Errorf("%d plain and %d compressed files", plain, compressed)
+	}
+	wantLog(t, path, 60, "a")
+}
+
+func TestAPinnedLogAppliesKeepOnlyWhenItIsOpened(t *testing.T) {
+	path := tempLog(t)
+	appendText(path, typicalLine)
+	l := openLog(t, path, Options{NoRotate: true, Rotate: 1, Keep: Keep{Size: 1}})
+	if files := must(Rotated(path)); len(files) != 0 || sizeOf(path) != 0 || l.upkeep.keep != (Keep{}) {
+		t.Errorf("Open left %v, and will go on applying %+v", files, l.upkeep.keep)
+	}
+}
+
+func TestRotatedFilesKeepTheirNamesWhileTheLogIsPinned(t *testing.T) {
+	path := tempLog(t)
+	appendText(path, typicalLine)
+	late := must(os.Open(path)) // a writer that keeps Open from compressing the file
+	segment.Join(late, false)
+	pinned := openLog(t, path, Options{NoRotate: true, Rotate: 1})
+	before := must(Rotated(path))
+	check(late.Close())
+	check(openLog(t, path, Options{}).Close()) // compresses whatever it can
+	if after := must(Rotated(path)); len(before) != 1 || !slices.Equal(before, after) {
+		t.Errorf("%v became %v", before, after)
+	}
+	check(pinned.Close())
+	if plain, compressed := rotatedFiles(path); plain != 0 || compressed != 1 {
+		t.Errorf("%d plain and %d compressed files after Close", plain, compressed)
+	}
+}
+
+func TestALogThatNeverRotatesLetsOthersRotate(t *testing.T) {
+	path := tempLog(t)
+	passive := openLog(t, path, Options{Rotate: math.MaxInt64})
+	rotating := openLog(t, path, Options{Rotate: 1})
+	for n := 1; n <= 5; n++ {
+		writeRange(passive, "a", n, n)
+		writeRange(rotating, "b", n, n)
+	}
+	check(errors.Join(rotating.Close(), passive.Close()))
+	if passive.Stats().Rotations != 0 || rotating.Stats().Rotations < 4 {
+		t.Errorf("they rotated %d and %d times", passive.Stats().Rotations, rotating.Stats().Rotations)
+	}
+	wantLog(t, path, 5, "a", "b")
+}
+
+func TestASecondCloseIsHarmless(t *testing.T) {
+	warn := Options{Warn: func(string) {}}
+	for _, l := range []*Log{New(io.Discard), must(Open(tempLog(t), warn)), must(Open(os.DevNull, warn))} {
+		if err := errors.Join(l.Close(), l.Close()); err != nil {
+			t.Error(err)
+		}
+	}
 }
 
 func TestAPinnedLogStaysWithItsFile(t *testing.T) {

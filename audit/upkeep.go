@@ -40,12 +40,6 @@ type upkeep struct {
 	warnedFree uint64    // the free space at the last warning, or 0
 }
 
-func startUpkeep(file *fileSink, o Options, mu *sync.Mutex) *upkeep {
-	u := &upkeep{file: file, mu: mu, keep: o.Keep, quit: make(chan struct{}), done: make(chan struct{})}
-	go u.run()
-	return u
-}
-
 func (u *upkeep) run() {
 	defer close(u.done)
 	tick := time.NewTicker(upkeepTick)
@@ -126,6 +120,6 @@ func (u *upkeep) checkSpace() {
 	case u.warnedFree == 0 || free < u.warnedFree/2:
 		u.warnedFree = max(free, 1)
 		u.file.warn(fmt.Sprintf("only %s is free for the audit log in %s, and nothing is allowed once it is full: "+
-			"free some space, or set --audit-keep", FormatSize(int64(free)), dir))
+			"free some space, or limit how much of the log is kept", FormatSize(int64(free)), dir))
 	}
 }

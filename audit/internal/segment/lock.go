@@ -50,6 +50,17 @@ func Join(f *os.File, pin bool) bool {
 	return !pin || !errors.Is(lock(f, nameByte, shared), ErrBusy)
 }
 
+// Hold keeps a rotated file from being compressed or deleted until the result
+// is closed. It returns ErrBusy if either is under way.
+func Hold(path string) (*os.File, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW, 0)
+	if err == nil && !Join(f, false) {
+		f.Close()
+		return nil, ErrBusy
+	}
+	return f, err
+}
+
 // HasWriters reports whether any log still has the file open for writing.
 func HasWriters(f *os.File) bool {
 	probe := unix.Flock_t{Type: exclusive, Start: writeByte, Len: 1}
