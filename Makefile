@@ -9,18 +9,24 @@ FUZZ_TIME ?= 1m
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
 export CGO_ENABLED := 0
-BUILD := go build -trimpath -tags urfave_cli_no_docs -ldflags '-s -w -X main.release=$(VERSION)'
+GO_FLAGS := -trimpath -ldflags '-s -w -X main.release=$(VERSION)'
+# The tag leaves out the manual's Markdown parser, which adds 0.2 ms to a start. 'hedgerow run' starts twice.
+BUILD := go build $(GO_FLAGS) -tags urfave_cli_no_docs
 ROOT  := $(DESTDIR)$(PREFIX)
 
-.PHONY: build run install uninstall test test-race test-kubernetes lint bench soak fuzz cross dist clean help
+.PHONY: build manual run install uninstall test test-race test-kubernetes lint bench soak fuzz cross dist clean help
 
 build: ## Build bin/hedgerow
 	$(BUILD) -o bin/hedgerow ./cmd/hedgerow
 
+manual: ## Write the manual page to bin/hedgerow.1
+	mkdir -p bin
+	go run $(GO_FLAGS) ./cmd/hedgerow manual >bin/hedgerow.1
+
 run: build ## Serve DNS on 127.0.0.1:1053; ARGS adds flags
 	bin/hedgerow serve --listen 127.0.0.1:1053 $(ARGS)
 
-install: build ## Install the binary, manual and completions under PREFIX
+install: build manual ## Install the binary, manual and completions under PREFIX
 	install -d "$(ROOT)/bin"
 	install -m 755 bin/hedgerow "$(ROOT)/bin/hedgerow"
 	deploy/package/share.sh bin/hedgerow "$(ROOT)/share"
@@ -66,7 +72,7 @@ cross: ## Build bin/OS/ARCH/hedgerow for each of PLATFORMS
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(BUILD) -o "bin/$$platform/hedgerow" ./cmd/hedgerow || exit; \
 	done
 
-dist: build cross ## Write archives, Debian packages and checksums to dist (needs dpkg-deb)
+dist: build manual cross ## Write archives, Debian packages and checksums to dist (needs dpkg-deb)
 	deploy/package/dist.sh "$(VERSION)" $(PLATFORMS)
 
 clean: ## Remove bin and dist

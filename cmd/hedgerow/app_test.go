@@ -3,12 +3,15 @@ package main
 import (
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/hedgerow-dns/hedgerow/internal/cmdline"
 )
 
 // parse runs a command line through the real dispatcher, and reports what the action saw.
@@ -35,7 +38,7 @@ func parse(line string) string {
 		command("run", "-- COMMAND [ARG...]"),
 		{Name: "rules", Subcommands: []*cli.Command{command("move", "N M")}},
 	}
-	if err := dispatch(app, strings.Fields(line)); err != nil {
+	if err := cmdline.Run(app, strings.Fields(line)); err != nil {
 		return strings.Split(err.Error(), "\n")[0]
 	}
 	return saw
@@ -83,10 +86,57 @@ func TestFlagsReplaceVariables(t *testing.T) {
 	}
 }
 
+// visibleCommands returns every command in the help, by its full name.
+func visibleCommands(parent string, commands []*cli.Command) map[string]*cli.Command {
+	all := map[string]*cli.Command{}
+	for _, command := range commands {
+		if name := parent + " " + command.Name; !command.Hidden {
+			all[name] = command
+			maps.Copy(all, visibleCommands(name, command.Subcommands))
+		}
+	}
+	return all
+}
+
+func output(t *testing.T, args ...string) string {
+	t.Helper()
+	var out strings.Builder
+	app := newApp()
+	app.Writer = &out
+	if err := cmdline.Run(app, args); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+// The library prints nothing if a template fails, so this covers the template too.
 func TestEveryCommandHasExamples(t *testing.T) {
-	for name, command := range leafCommands("hedgerow", commands()) {
-		if _, samples := splitDescription(command); !strings.Contains(samples, name) {
+	for name, command := range visibleCommands("hedgerow", commands()) {
+		help := output(t, append(strings.Fields(name)[1:], "--help")...)
+		if _, samples, _ := strings.Cut(help, "\nExamples:\n"); !strings.Contains(samples, name) {
 			t.Errorf("the help of %q has no example of it", name)
+		}
+		for _, flag := range command.VisibleFlags() {
+			if !strings.Contains(help, " --"+flag.Names()[0]+" ") {
+				t.Errorf("the help of %q leaves out --%s", name, flag.Names()[0])
+			}
+		}
+	}
+}
+
+// The manual goes through Markdown, which could take a * or a < in the text for markup.
+func TestManualKeepsEveryWord(t *testing.T) {
+	unescape := strings.NewReplacer(`\-`, "-", `\(aq`, "'", `\(ti`, "~", `\&`, "", `\\`, `\`)
+	manual := unescape.Replace(output(t, "manual"))
+	for name, command := range visibleCommands("hedgerow", commands()) {
+		texts := append(strings.Split(command.Description, "\n"), name, command.ArgsUsage, command.Usage)
+		for _, flag := range command.VisibleFlags() {
+			texts = append(texts, strings.ReplaceAll(flag.(cli.DocGenerationFlag).GetUsage(), "`", ""))
+		}
+		for _, text := range texts {
+			if text != "Examples:" && !strings.Contains(manual, text) {
+				t.Errorf("the manual leaves out %q, of %s", text, name)
+			}
 		}
 	}
 }
@@ -96,8 +146,12 @@ func TestDocsNameEveryCommandAndFlag(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, command := range leafCommands("", commands()) {
-		for _, term := range append(flagNames(command), strings.TrimSpace(name)) {
+	for name, command := range visibleCommands("", commands()) {
+		terms := []string{strings.TrimSpace(name)}
+		for _, flag := range command.VisibleFlags() {
+			terms = append(terms, "--"+flag.Names()[0])
+		}
+		for _, term := range terms {
 			if !regexp.MustCompile("`" + term + "[` ]").Match(page) {
 				t.Errorf("docs/commands.md leaves out %s, of hedgerow%s", term, name)
 			}

@@ -3,10 +3,10 @@ package main
 import (
 	"embed"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/hedgerow-dns/hedgerow/internal/cmdline"
 )
 
 // The scripts ask the binary for candidates, so they never fall behind it.
@@ -27,52 +27,23 @@ func completionCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "complete", Usage: "print what could finish the last WORD instead, as the scripts ask", Hidden: true},
 		},
-		Action: func(c *cli.Context) error {
-			shell := c.Args().First()
-			script, err := completionScripts.ReadFile("completions/hedgerow." + shell)
-			if err != nil {
-				return usagef(c, "no completion for %q: choose bash, zsh or fish", shell)
-			}
-			if c.Bool("complete") {
-				script = formatCandidates(shell, candidates(c.Args().Tail()))
-			}
-			_, err = c.App.Writer.Write(script)
-			return err
-		},
+		Action: completion,
 	}
 }
 
-// candidates returns the commands or flags that could finish the last of words.
-func candidates(words []string) []helpRow {
-	if len(words) == 0 {
-		return nil
+func completion(c *cli.Context) error {
+	shell := c.Args().First()
+	text, err := completionScripts.ReadFile("completions/hedgerow." + shell)
+	if err != nil {
+		return usagef(c, "no completion for %q: choose bash, zsh or fish", shell)
 	}
-	before, last := words[:len(words)-1], words[len(words)-1]
-	line, err := readCommandLine(newApp(), before)
-	if err != nil || slices.Contains(before, "--") || (line.wrapsCommand() && len(line.args) > 0) {
-		return nil
-	}
-	rows := commandRows(line.command)
-	if strings.HasPrefix(last, "-") {
-		rows = []helpRow{{"--help", "show flags and examples"}}
-		for _, flag := range documentedFlags(line.command.VisibleFlags()) {
-			rows = append(rows, helpRow{dashed(flag.Names()[0]), strings.ReplaceAll(flag.GetUsage(), "`", "")})
+	if c.Bool("complete") {
+		format := map[string]string{"bash": "%[1]s\n", "zsh": "%s:%s\n", "fish": "%s\t%s\n"}[shell]
+		text = nil
+		for _, candidate := range cmdline.Complete(c.App, c.Args().Tail()) {
+			text = fmt.Appendf(text, format, candidate.Word, candidate.Usage)
 		}
 	}
-	return slices.DeleteFunc(rows, func(row helpRow) bool { return !strings.HasPrefix(row.term, last) })
-}
-
-func formatCandidates(shell string, rows []helpRow) []byte {
-	var out []byte
-	for _, row := range rows {
-		switch shell {
-		case "zsh":
-			out = fmt.Appendf(out, "%s:%s\n", row.term, row.meaning)
-		case "fish":
-			out = fmt.Appendf(out, "%s\t%s\n", row.term, row.meaning)
-		default:
-			out = fmt.Appendln(out, row.term)
-		}
-	}
-	return out
+	_, err = c.App.Writer.Write(text)
+	return err
 }

@@ -2,12 +2,12 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"strconv"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/hedgerow-dns/hedgerow/internal/cmdline"
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 )
 
@@ -24,21 +24,9 @@ const (
 	errTrouble exitStatus = 2
 )
 
-// A usageError is a mistake on the command line. It is printed with a pointer to the help.
-type usageError struct {
-	command string
-	err     error
-}
-
-func (e usageError) Error() string {
-	return fmt.Sprintf("%v\nRun '%s --help' for usage.", e.err, e.command)
-}
-
-func (e usageError) Unwrap() error { return e.err }
-
-// usagef returns a usageError for the running command.
+// usagef returns the error for a mistake on the command line, which points to the help.
 func usagef(c *cli.Context, format string, args ...any) error {
-	return usageError{command: c.Command.HelpName, err: fmt.Errorf(format, args...)}
+	return cmdline.Usagef(c.Command, format, args...)
 }
 
 // exitCode prints a command's error, if it has one to print, and returns its exit status.

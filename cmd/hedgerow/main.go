@@ -1,8 +1,12 @@
 // Command hedgerow decides which hostnames a sandbox may reach, and records every decision.
 package main
 
-import "os"
+import (
+	"os"
+
+	"github.com/hedgerow-dns/hedgerow/internal/cmdline"
+)
 
 func main() {
-	os.Exit(execute(os.Args[1:]))
+	os.Exit(exitCode(os.Stderr, cmdline.Run(newApp(), os.Args[1:])))
 }

@@ -2,9 +2,10 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"runtime"
 	"runtime/debug"
+
+	"github.com/urfave/cli/v2"
 )
 
 // release is set by the linker; see the Makefile.
@@ -20,7 +21,12 @@ func version() string {
 	return "devel"
 }
 
-func writeVersion(w io.Writer) error {
-	_, err := fmt.Fprintf(w, "hedgerow %s (%s %s/%s)\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	return err
+func versionCommand() *cli.Command {
+	return &cli.Command{
+		Name: "version", Aliases: []string{"--version"}, Usage: "print the version", Hidden: true,
+		Action: func(c *cli.Context) error {
+			_, err := fmt.Fprintf(c.App.Writer, "hedgerow %s (%s %s/%s)\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			return err
+		},
+	}
 }

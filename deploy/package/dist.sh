@@ -1,5 +1,5 @@
 #!/bin/sh
-# Packs the binaries of "make build cross" into dist. Run it through "make dist".
+# Packs the binaries of "make build manual cross" into dist. Run it through "make dist".
 # Usage: dist.sh VERSION OS/ARCH...
 set -eu
 umask 022
