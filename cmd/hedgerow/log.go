@@ -14,8 +14,8 @@ import (
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 )
 
-// linesBeforeFollowing is tail(1)'s default.
-const linesBeforeFollowing = 10
+// defaultTailLines is how many records -f starts with, as in tail(1).
+const defaultTailLines = 10
 
 func logCommand() *cli.Command {
 	return &cli.Command{
@@ -50,14 +50,15 @@ func showLog(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	noteFilterVariable(c, "lines")
 	out := recordWriter(c)
 	if c.Bool("follow") && rd.Path == "-" {
 		if c.IsSet("lines") {
 			return usagef(c, "-f shows all of standard input: leave out -n")
 		}
-		return audit.FollowPipe(os.Stdin, rd.Filter, out.Write, afterBurst(rd, out))
+		return audit.FollowPipe(os.Stdin, rd.Filter, out.Write, flushWhenIdle(rd, out))
 	}
-	result, err := showPast(rd, out)
+	result, err := printExisting(rd, out)
 	if c.Bool("follow") && err == nil && !result.Found {
 		notef(c, "waiting for %s to appear", rd.Path)
 		result.Found = true
@@ -78,12 +79,12 @@ func recordWriter(c *cli.Context) render.RecordWriter {
 	return render.NewRecordTable(c.App.Writer, c.Bool("follow"))
 }
 
-func showPast(rd *reading, out render.RecordWriter) (audit.Result, error) {
+func printExisting(rd *reading, out render.RecordWriter) (audit.Result, error) {
 	c := rd.c
-	sharesScreen := terminal.IsTerminal(c.App.Writer)
+	onTerminal := terminal.IsTerminal(c.App.Writer)
 	show := func(r *audit.Record) error {
-		if sharesScreen {
-			rd.progress.Done()
+		if onTerminal {
+			rd.progress.Done() // or the bar would be drawn among the records
 		}
 		return out.Write(r)
 	}
@@ -91,7 +92,7 @@ func showPast(rd *reading, out render.RecordWriter) (audit.Result, error) {
 	case c.IsSet("lines"):
 		return rd.Tail(c.Context, c.Int("lines"), show)
 	case c.Bool("follow") && !c.IsSet("since"):
-		return rd.Tail(c.Context, linesBeforeFollowing, show)
+		return rd.Tail(c.Context, defaultTailLines, show)
 	}
 	return rd.Scan(c.Context, audit.Cursor{}, show)
 }
@@ -100,15 +101,15 @@ func followLog(rd *reading, from audit.Cursor, out render.RecordWriter) error {
 	ctx, stop := signal.NotifyContext(rd.c.Context, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends even a blocked write
-	err := rd.Follow(ctx, from, out.Write, afterBurst(rd, out))
+	err := rd.Follow(ctx, from, out.Write, flushWhenIdle(rd, out))
 	if errors.Is(err, context.Canceled) {
 		return out.Flush()
 	}
 	return err
 }
 
-// afterBurst returns what a follower does when it has caught up.
-func afterBurst(rd *reading, out render.RecordWriter) func(audit.Result) error {
+// flushWhenIdle returns the callback for when -f reaches the end of the log.
+func flushWhenIdle(rd *reading, out render.RecordWriter) func(audit.Result) error {
 	torn := 0
 	return func(result audit.Result) error {
 		rd.warnTorn(result.Torn - torn)

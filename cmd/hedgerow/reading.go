@@ -2,15 +2,18 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
+	"github.com/hedgerow-dns/hedgerow/internal/cmdline"
+	"github.com/hedgerow-dns/hedgerow/internal/insight/render"
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 )
 
-// readingFlags are those of every command that reads the audit log, after its own.
+// readingFlags returns a command's own flags, then those of every command that reads the audit log.
 func readingFlags(own ...cli.Flag) []cli.Flag {
 	return append(own,
 		&cli.StringFlag{Name: "domain", Usage: "only hosts that match `PATTERN`, such as example.com or '*.example.com'"},
@@ -35,13 +38,27 @@ func newReading(c *cli.Context) (*reading, error) {
 	if err != nil {
 		return nil, err
 	}
-	rd := &reading{Reader: audit.Reader{Path: path}, c: c, progress: terminal.NewProgress(c.App.ErrWriter, "Reading the audit log")}
+	filter, err := parseFilter(c)
+	if err != nil {
+		return nil, err
+	}
+	rd := &reading{Reader: audit.Reader{Path: path, Filter: filter}, c: c, progress: terminal.NewProgress(c.App.ErrWriter, "Reading the audit log")}
 	rd.Progress = func(done float64) { rd.progress.Update(int64(done*1000), 1000) }
+	return rd, nil
+}
+
+func parseFilter(c *cli.Context) (filter audit.Filter, err error) {
 	now := time.Now()
 	for _, flag := range []string{"domain", "action", "kind", "client", "label", "since", "until"} {
 		if !c.IsSet(flag) {
 			continue
 		}
+		// A CI job that labels its runs would otherwise pass a diff of only those.
+		if variable := cmdline.Variable(c, flag); flag == "label" && variable != "" {
+			notef(c, "ignoring %s, which is for 'hedgerow run': to filter by label, pass --label", variable)
+			continue
+		}
+		noteFilterVariable(c, flag)
 		values := c.StringSlice(flag)
 		if values == nil {
 			values = []string{c.String(flag)}
@@ -49,20 +66,27 @@ func newReading(c *cli.Context) (*reading, error) {
 		for _, value := range values {
 			// A script's unset variable must not show everyone's records.
 			if value == "" {
-				return nil, usagef(c, "--%s needs a value", flag)
+				return filter, usagef(c, "--%s needs a value", flag)
 			}
-			if err := rd.Filter.Set(flag, value, now); err != nil {
-				return nil, usagef(c, "--%s: %w", flag, err)
+			if err := filter.Set(flag, value, now); err != nil {
+				return filter, usagef(c, "--%s: %w", flag, err)
 			}
 		}
 	}
-	if f := &rd.Filter; !f.Until.IsZero() && !f.Since.Before(f.Until) {
-		return nil, usagef(c, "--since %s is not before --until %s", c.String("since"), c.String("until"))
+	if !filter.Until.IsZero() && !filter.Since.Before(filter.Until) {
+		return filter, usagef(c, "--since %s is not before --until %s", c.String("since"), c.String("until"))
 	}
-	return rd, nil
+	return filter, nil
 }
 
-// feed gives every picked record to an analysis.
+// noteFilterVariable says so if a filter comes from the environment, where the user may not see it.
+func noteFilterVariable(c *cli.Context, flag string) {
+	if variable := cmdline.Variable(c, flag); variable != "" {
+		notef(c, "filtered by the environment variable %s=%s", variable, os.Getenv(variable))
+	}
+}
+
+// feed gives every record that matches the filter to an analysis.
 func (rd *reading) feed(add func(*audit.Record)) error {
 	return rd.finish(rd.Scan(rd.c.Context, audit.Cursor{}, func(r *audit.Record) error {
 		add(r)
@@ -70,7 +94,7 @@ func (rd *reading) feed(add func(*audit.Record)) error {
 	}))
 }
 
-// finish turns what a scan met into messages or an error.
+// finish ends the progress bar, and reports a log that is missing or has torn lines.
 func (rd *reading) finish(result audit.Result, err error) error {
 	rd.progress.Done()
 	switch {
@@ -87,7 +111,7 @@ func (rd *reading) finish(result audit.Result, err error) error {
 
 func (rd *reading) warnTorn(lines int) {
 	if lines > 0 {
-		warnf(rd.c, "skipped %s in the audit log", plural(lines, "torn line"))
+		warnf(rd.c, "skipped %s in the audit log", render.Counted(lines, "torn line"))
 	}
 }
 
