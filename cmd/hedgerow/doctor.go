@@ -25,11 +25,11 @@ func doctorCommand() *cli.Command {
 			"hedgerow doctor boundary --json",
 		),
 		Flags:  []cli.Flag{policyFlag(), auditLogFlag(), listenFlag(), upstreamFlag(), enforceFlag(), jsonFlag()},
-		Action: examine,
+		Action: runDoctor,
 	}
 }
 
-func examine(c *cli.Context) error {
+func runDoctor(c *cli.Context) error {
 	var topics []doctor.Topic
 	for _, text := range c.Args().Slice() {
 		topic, err := doctor.ParseTopic(text)
@@ -43,15 +43,7 @@ func examine(c *cli.Context) error {
 		return err
 	}
 	report := doctor.Examine(c.Context, setup, topics...)
-	if c.Bool("json") {
-		err = writeJSON(c, report)
-	} else {
-		err = writeFindings(c, report.Findings)
-	}
-	if err == nil && !report.OK {
-		return errNegative
-	}
-	return err
+	return writeOutcome(c, report.OK, report, func() error { return writeChecks(c, report.Findings) })
 }
 
 func doctorSetup(c *cli.Context) (setup doctor.Setup, err error) {
@@ -72,7 +64,7 @@ func doctorSetup(c *cli.Context) (setup doctor.Setup, err error) {
 	return setup, err
 }
 
-func writeFindings(c *cli.Context, findings []doctor.Finding) error {
+func writeChecks(c *cli.Context, findings []doctor.Finding) error {
 	styles := map[doctor.Status]terminal.Style{doctor.OK: terminal.Green, doctor.Warn: terminal.Yellow, doctor.Fail: terminal.Red}
 	table := terminal.NewTable(c.App.Writer)
 	for _, f := range findings {

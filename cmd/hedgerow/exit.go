@@ -17,12 +17,8 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
 
-const (
-	// errNegative is the answer "no": blocked, invalid, or differences found.
-	errNegative exitStatus = 1
-	// errTrouble is the status of every other error, of usage or of I/O.
-	errTrouble exitStatus = 2
-)
+// errNegative is the answer "no": blocked, invalid, or differences found.
+const errNegative exitStatus = 1
 
 // usagef returns the error for a mistake on the command line, which points to the help.
 func usagef(c *cli.Context, format string, args ...any) error {
@@ -38,5 +34,5 @@ func exitCode(stderr io.Writer, err error) int {
 		return int(status)
 	}
 	say(stderr, terminal.Red, "hedgerow:", err.Error())
-	return int(errTrouble)
+	return 2 // a usage or I/O error
 }

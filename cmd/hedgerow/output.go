@@ -29,10 +29,18 @@ func say(w io.Writer, style terminal.Style, prefix, message string) {
 // writeJSON prints a command's result for --json.
 func writeJSON(c *cli.Context, result any) error { return render.JSON(c.App.Writer, result) }
 
-// plural returns a count with its noun: "1 rule", "2 rules".
-func plural(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
+// writeOutcome prints the result of a check, as JSON or with writeText, and exits 1 unless ok.
+func writeOutcome(c *cli.Context, ok bool, result any, writeText func() error) (err error) {
+	if c.Bool("json") {
+		err = writeJSON(c, result)
+	} else {
+		err = writeText()
 	}
-	return fmt.Sprintf("%d %ss", count, noun)
+	if err == nil && !ok {
+		return errNegative
+	}
+	return err
 }
+
+// plural returns a count with its noun: "1 rule", "1,000 rules".
+func plural(count int, noun string) string { return render.Counted(count, noun) }

@@ -41,7 +41,7 @@ func rulesAddCommand() *cli.Command {
 			"hedgerow rules add allow git.corp.example --private --for 2h",
 		),
 		Flags: []cli.Flag{
-			policyFlag(), placeFlag(),
+			policyFlag(), atFlag(),
 			&cli.StringFlag{Name: "comment", Usage: "say in `TEXT` why the rule exists"},
 			&cli.StringFlag{Name: "for", Usage: "let the rule expire after `DURATION`, such as 30m, 2h or 7d"},
 			&cli.BoolFlag{Name: "private", Usage: "let its hosts have private addresses"},
@@ -52,11 +52,7 @@ func rulesAddCommand() *cli.Command {
 			if err != nil {
 				return edit.Result{}, err
 			}
-			at, err := placeOf(c)
-			if err != nil {
-				return edit.Result{}, err
-			}
-			return edit.Add(path, at, rule)
+			return edit.Add(path, c.Int("at"), rule)
 		}),
 	}
 }
@@ -77,15 +73,15 @@ func ruleToAdd(c *cli.Context) (policy.Rule, error) {
 		return rule, usagef(c, "--%s: %w", errs[0].Field, errs[0])
 	}
 	if c.IsSet("for") {
-		life, err := audit.ParseAge(c.String("for"))
+		lifetime, err := audit.ParseAge(c.String("for"))
 		if err != nil {
 			return rule, usagef(c, "--for: %w", err)
 		}
-		if life <= 0 {
+		if lifetime <= 0 {
 			return rule, usagef(c, "--for %s: the rule would never match", c.String("for"))
 		}
 		// Whole seconds read better, and rounding up never cuts the time short.
-		rule.Until = time.Now().Add(life).Add(time.Second - 1).Truncate(time.Second)
+		rule.Until = time.Now().Add(lifetime).Add(time.Second - 1).Truncate(time.Second)
 	}
 	return rule, nil
 }
@@ -139,10 +135,10 @@ func rulesDefaultCommand() *cli.Command {
 }
 
 // editAction runs an edit on the policy file, then prints what it changed and
-// the warnings that it brought about.
+// any new warnings.
 func editAction(change func(c *cli.Context, path string) (edit.Result, error)) cli.ActionFunc {
 	return func(c *cli.Context) error {
-		collectSooner()
+		lowerGCTarget()
 		path, err := policyPath(c)
 		if err != nil {
 			return err
@@ -157,20 +153,20 @@ func editAction(change func(c *cli.Context, path string) (edit.Result, error)) c
 	}
 }
 
-// collectSooner suits an edit, which goes through several copies of the file in
-// turn. By default the heap would grow to hold them all.
-func collectSooner() { debug.SetGCPercent(20) }
+// lowerGCTarget bounds the heap during an edit, which makes several short-lived copies of the file.
+func lowerGCTarget() { debug.SetGCPercent(20) }
 
-// placeFlag is read by placeOf.
-func placeFlag() cli.Flag {
-	return &cli.IntFlag{Name: "at", Usage: "insert as rule `N`", DefaultText: "last"}
-}
-
-func placeOf(c *cli.Context) (int, error) {
-	if c.IsSet("at") && c.Int("at") < 1 {
-		return 0, usagef(c, "--at %d: rules are numbered from 1", c.Int("at"))
+// atFlag is 0, for the end of the policy, unless it is set.
+func atFlag() cli.Flag {
+	return &cli.IntFlag{
+		Name: "at", Usage: "insert as rule `N`", DefaultText: "last",
+		Action: func(c *cli.Context, at int) error {
+			if at < 1 {
+				return usagef(c, "--at %d: rules are numbered from 1", at)
+			}
+			return nil
+		},
 	}
-	return c.Int("at"), nil
 }
 
 func ruleNumbers(c *cli.Context) ([]int, error) {

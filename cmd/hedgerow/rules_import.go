@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/hedgerow-dns/hedgerow/internal/insight/render"
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/policy/edit"
@@ -26,7 +27,7 @@ func rulesImportCommand() *cli.Command {
 			"hedgerow rules import blocklist.hosts --action block --at 1",
 		),
 		Flags: []cli.Flag{
-			policyFlag(), placeFlag(),
+			policyFlag(), atFlag(),
 			&cli.StringFlag{Name: "action", Usage: "the `ACTION` of entries that have none: allow or block"},
 			&cli.BoolFlag{Name: "dry-run", Usage: "print the rules, and change nothing"},
 		},
@@ -35,12 +36,8 @@ func rulesImportCommand() *cli.Command {
 }
 
 func importRules(c *cli.Context) error {
-	collectSooner()
+	lowerGCTarget()
 	path, err := policyPath(c)
-	if err != nil {
-		return err
-	}
-	at, err := placeOf(c)
 	if err != nil {
 		return err
 	}
@@ -48,6 +45,7 @@ func importRules(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	at := c.Int("at")
 	if c.Bool("dry-run") {
 		return previewImport(c, path, list, at)
 	}
@@ -60,7 +58,7 @@ func importRules(c *cli.Context) error {
 	}
 	writeImportNotes(c, list)
 	warnOfFindings(c, path, lint.Since(result.Before, result.Policy, time.Now()))
-	_, err = fmt.Fprintln(c.App.Writer, "added", plural(result.Changes.Added, "rule"))
+	_, err = fmt.Fprintln(c.App.Writer, "added", render.Counted(result.Changes.Added, "rule"))
 	return err
 }
 

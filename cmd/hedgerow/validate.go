@@ -10,6 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/hedgerow-dns/hedgerow/internal/insight/render"
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 	"github.com/hedgerow-dns/hedgerow/policy/lint"
 	"github.com/hedgerow-dns/hedgerow/policy/store"
@@ -50,21 +51,14 @@ func validate(c *cli.Context) (err error) {
 		return err
 	}
 	failed := slices.ContainsFunc(reports, func(r lint.Report) bool { return !r.Valid || c.Bool("strict") && r.Warnings > 0 })
-	if c.Bool("json") {
-		err = writeJSON(c, struct {
-			OK    bool          `json:"ok"`
-			Files []lint.Report `json:"files"`
-		}{!failed, reports})
-	} else {
-		err = writeLintReports(c.App.Writer, reports)
-	}
-	if err == nil && failed {
-		return errNegative
-	}
-	return err
+	result := struct {
+		OK    bool          `json:"ok"`
+		Files []lint.Report `json:"files"`
+	}{!failed, reports}
+	return writeOutcome(c, result.OK, result, func() error { return writeLintReports(c.App.Writer, reports) })
 }
 
-// writeLintReports prints in the form that editors and CI systems link to a line.
+// writeLintReports prints FILE:LINE: MESSAGE, which editors and CI systems turn into links.
 func writeLintReports(w io.Writer, reports []lint.Report) error {
 	out, palette := bufio.NewWriter(w), terminal.Colors(w)
 	styles := map[lint.Severity]terminal.Style{lint.Warning: terminal.Yellow, lint.Hint: terminal.Cyan}
@@ -84,16 +78,16 @@ func writeLintReports(w io.Writer, reports []lint.Report) error {
 func summarizeLint(r lint.Report) string {
 	switch {
 	case !r.Valid:
-		return "invalid, " + plural(len(r.Errors), "error")
+		return "invalid, " + render.Counted(len(r.Errors), "error")
 	case r.Default == 0:
-		return "valid, " + plural(r.Clients, "client")
+		return "valid, " + render.Counted(r.Clients, "client")
 	}
-	text := fmt.Sprintf("valid, %s, default %s", plural(r.Rules, "rule"), r.Default)
+	text := fmt.Sprintf("valid, %s, default %s", render.Counted(r.Rules, "rule"), r.Default)
 	if r.Warnings > 0 {
-		text += ", " + plural(r.Warnings, "warning")
+		text += ", " + render.Counted(r.Warnings, "warning")
 	}
 	if r.Hints > 0 {
-		text += ", " + plural(r.Hints, "hint")
+		text += ", " + render.Counted(r.Hints, "hint")
 	}
 	if r.Hints > lint.MaxHints {
 		text += fmt.Sprintf(" (the first %d are listed)", lint.MaxHints)
@@ -115,7 +109,7 @@ func lintAtLoad(c *cli.Context, e store.Event) {
 	}
 }
 
-// warnOfFindings prints the first few findings, for a command whose job is another.
+// warnOfFindings prints the first few lint findings, for commands other than validate.
 func warnOfFindings(c *cli.Context, file string, findings iter.Seq[lint.Finding]) {
 	const shown = 10
 	count := 0

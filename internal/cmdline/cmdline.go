@@ -55,7 +55,7 @@ func Commands(commands []*cli.Command) (all []*cli.Command) {
 
 // Usagef returns the error for a mistake on the command line, which points to the command's help.
 func Usagef(command *cli.Command, format string, args ...any) error {
-	return fmt.Errorf("%w\nRun '%s --help' for usage.", fmt.Errorf(format, args...), command.HelpName) //nolint:staticcheck // The second line is a sentence.
+	return fmt.Errorf("%w\nRun '%s --help' for usage.", fmt.Errorf(format, args...), command.HelpName) //nolint:revive,staticcheck // The second line is a sentence.
 }
 
 func findFlag(command *cli.Command, name string) cli.DocGenerationFlag {
