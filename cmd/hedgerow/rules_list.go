@@ -2,11 +2,11 @@ package main
 
 import (
 	"iter"
-	"strconv"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/hedgerow-dns/hedgerow/internal/insight/render"
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/policy/edit"
@@ -30,42 +30,15 @@ func listRules(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	action, private := p.Default()
 	if c.Bool("json") {
+		action, private := p.Default()
 		return writeJSON(c, struct {
 			Default        policy.Action `json:"default"`
 			DefaultPrivate bool          `json:"default_private,omitempty"`
 			Rules          []listedRule  `json:"rules"`
 		}{action, private, listedRules(p.Rules())})
 	}
-	const batch = 4096 // rows held at once
-	table, now := terminal.NewTable(c.App.Writer, "RULE", "ACTION", "PATTERN", "OPTIONS", "COMMENT"), time.Now()
-	for r := range p.Rules() {
-		table.Row(ruleRow(r, now)...)
-		if r.Number%batch != 0 {
-			continue
-		}
-		if err := table.Flush(); err != nil {
-			return err
-		}
-	}
-	table.Row(terminal.Text(""), terminal.Cell{Text: action.String(), Style: ruleStyle(action)},
-		terminal.Text("(default)"), terminal.Text(policy.Rule{Private: private}.Options()))
-	return table.Flush()
-}
-
-func ruleRow(r policy.Rule, now time.Time) []terminal.Cell {
-	options, style := r.Options(), ruleStyle(r.Action)
-	if r.Expired(now) {
-		options, style = options+" (expired)", terminal.Dim
-	}
-	return []terminal.Cell{
-		{Text: strconv.Itoa(r.Number), Right: true},
-		{Text: r.Action.String(), Style: style},
-		terminal.Text(r.Pattern.String()),
-		terminal.Text(options),
-		{Text: r.Comment, Style: terminal.Dim},
-	}
+	return render.RuleTable(c.App.Writer, p, time.Now())
 }
 
 func ruleStyle(action policy.Action) terminal.Style {

@@ -1,9 +1,6 @@
 package main
 
 import (
-	"bufio"
-	"fmt"
-	"io"
 	"iter"
 	"slices"
 	"time"
@@ -11,7 +8,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/hedgerow-dns/hedgerow/internal/insight/render"
-	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 	"github.com/hedgerow-dns/hedgerow/policy/lint"
 	"github.com/hedgerow-dns/hedgerow/policy/store"
 )
@@ -55,44 +51,7 @@ func validate(c *cli.Context) (err error) {
 		OK    bool          `json:"ok"`
 		Files []lint.Report `json:"files"`
 	}{!failed, reports}
-	return writeOutcome(c, result.OK, result, func() error { return writeLintReports(c.App.Writer, reports) })
-}
-
-// writeLintReports prints FILE:LINE: MESSAGE, which editors and CI systems turn into links.
-func writeLintReports(w io.Writer, reports []lint.Report) error {
-	out, palette := bufio.NewWriter(w), terminal.Colors(w)
-	styles := map[lint.Severity]terminal.Style{lint.Warning: terminal.Yellow, lint.Hint: terminal.Cyan}
-	for _, r := range reports {
-		file := terminal.Escape(r.File)
-		for _, p := range r.Errors {
-			fmt.Fprintf(out, "%s:%d: %s\n", file, p.Line, palette.Paint(terminal.Red, terminal.Escape(p.Message)))
-		}
-		for _, f := range r.Findings {
-			fmt.Fprintf(out, "%s:%d: %s: %s\n", file, f.Line, palette.Paint(styles[f.Severity()], string(f.Severity())), f.Message())
-		}
-		fmt.Fprintf(out, "%s: %s\n", file, summarizeLint(r))
-	}
-	return out.Flush()
-}
-
-func summarizeLint(r lint.Report) string {
-	switch {
-	case !r.Valid:
-		return "invalid, " + render.Counted(len(r.Errors), "error")
-	case r.Default == 0:
-		return "valid, " + render.Counted(r.Clients, "client")
-	}
-	text := fmt.Sprintf("valid, %s, default %s", render.Counted(r.Rules, "rule"), r.Default)
-	if r.Warnings > 0 {
-		text += ", " + render.Counted(r.Warnings, "warning")
-	}
-	if r.Hints > 0 {
-		text += ", " + render.Counted(r.Hints, "hint")
-	}
-	if r.Hints > lint.MaxHints {
-		text += fmt.Sprintf(" (the first %d are listed)", lint.MaxHints)
-	}
-	return text
+	return writeOutcome(c, result.OK, result, func() error { return render.LintReports(c.App.Writer, reports) })
 }
 
 // lintAtLoad warns of the mistakes in a policy that a service has loaded. A large
