@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -83,6 +84,16 @@ func TestFlagsReplaceVariables(t *testing.T) {
 		if got := parse(line); got != want {
 			t.Errorf("%s\n got %s\nwant %s", line, got, want)
 		}
+	}
+}
+
+// By default the library exits on any error with an ExitCode method, such as exec's.
+func TestErrorWithExitCodeIsReturned(t *testing.T) {
+	failure := cli.Exit("failed", 3)
+	app := newApp()
+	app.Commands = []*cli.Command{{Name: "fail", Action: func(*cli.Context) error { return failure }}}
+	if err := cmdline.Run(app, []string{"fail"}); !errors.Is(err, failure) {
+		t.Errorf("got %v, want %v", err, failure)
 	}
 }
 

@@ -23,8 +23,10 @@ func Run(app *cli.App, args []string) error {
 	app.DisableSliceFlagSeparator = true              // a label's value may hold a comma
 	app.HideHelp = true                               // or "check h" would be a request for help
 	app.Setup()
-	for _, command := range Commands(app.Commands) {
-		command.HideHelp, command.OnUsageError, command.Before = true, invalidValue, splitVariables
+	for _, command := range allCommands(app.Commands) {
+		command.HideHelp = true
+		command.OnUsageError = invalidValue
+		command.Before = splitVariables
 		command.Description, command.UsageText = cutExamples(command.Description)
 		for _, sub := range command.Subcommands {
 			sub.HelpName = command.HelpName + " " + sub.Name
@@ -45,10 +47,10 @@ func Run(app *cli.App, args []string) error {
 	return app.Run(slices.Concat(strings.Fields(line.command.HelpName), line.flags, []string{"--"}, line.args))
 }
 
-// Commands returns the commands, each followed by those below it.
-func Commands(commands []*cli.Command) (all []*cli.Command) {
+// allCommands returns the commands, each followed by those below it.
+func allCommands(commands []*cli.Command) (all []*cli.Command) {
 	for _, command := range commands {
-		all = append(append(all, command), Commands(command.Subcommands)...)
+		all = append(append(all, command), allCommands(command.Subcommands)...)
 	}
 	return all
 }
