@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -90,4 +92,28 @@ func (f *fixture) drain(call, body string, headers ...string) http.Header {
 		panic(fmt.Sprint(call, ": ", response.Status, " ", err))
 	}
 	return response.Header
+}
+
+// BenchmarkPutClients has 200 callers relabel the sandboxes of a file of 5,000.
+func BenchmarkPutClients(b *testing.B) {
+	const clients, callers = 5000, 200
+	f := newFixture(b, "default block\n")
+	f.write("clients", numbered(clients, "10.1.%d.%d user=u chat=c\n"))
+	f.must(f.Policies.Reload())
+	var calls, failures atomic.Int64
+	var group sync.WaitGroup
+	b.ResetTimer()
+	for range callers {
+		group.Go(func() {
+			for n := calls.Add(1); n <= int64(b.N); n = calls.Add(1) {
+				response := f.open(fmt.Sprintf("PUT /v1/clients/10.1.%d.%d", n%clients/250, n%250), fmt.Sprintf(`{"labels":{"chat":"c-%d"}}`, n))
+				if response.StatusCode != http.StatusNoContent {
+					failures.Add(1)
+				}
+			}
+		})
+	}
+	group.Wait()
+	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "calls/s")
+	b.ReportMetric(float64(failures.Load()), "failures")
 }
