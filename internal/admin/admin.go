@@ -36,7 +36,8 @@ type api struct {
 	history *history
 	machine *policy.Machine
 	// streams holds a slot for each open stream or export.
-	streams chan struct{}
+	streams     chan struct{}
+	clientEdits groupCommit
 }
 
 // A route is one call. Only signing in is open to strangers.

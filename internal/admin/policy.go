@@ -2,7 +2,6 @@ package admin
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/http"
 	"net/netip"
@@ -48,17 +47,13 @@ func (a *api) putPolicy(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 
-	var result edit.Result
-	err = a.save(r, path, func() (record audit.Record, err error) {
-		if result, err = edit.Replace(path, version, draft); err != nil {
-			return record, err
-		}
-		return audit.Record{Policy: result.Policy.Hash(), Message: "saved: " + result.Changes.String()}, nil
+	result, err := edit.ReplaceFunc(path, version, draft, func(result edit.Result, rename func() error) error {
+		return a.commit(path, rename, audit.Record{Client: peerOf(r), Policy: result.Policy.Hash(), Message: "saved: " + result.Changes.String()})
 	})
 	if errors.Is(err, edit.ErrStale) {
 		return refuse(http.StatusPreconditionFailed, "%v; get it again, and redo the change", err)
 	} else if err != nil {
-		return err
+		return fileError(err)
 	}
 	return writePolicy(w, result.File)
 }
@@ -68,28 +63,49 @@ func writePolicy(w http.ResponseWriter, file edit.File) error {
 	return writeJSON(w, http.StatusOK, edit.DraftOf(file.Policy))
 }
 
-// save makes a change to the file at path, records it, and puts it in force.
-// While the log cannot be written, no change is made.
-func (a *api) save(r *http.Request, path string, change func() (audit.Record, error)) error {
-	if err := a.Audit.Ready(); err != nil {
+// commit records a change to the file at path, makes it by calling rename, and
+// puts it in force. The log is written ahead, since any process that watches the
+// file may load it as soon as it is renamed. So a rename that fails needs a
+// second record, to take back each of the first.
+func (a *api) commit(path string, rename func() error, records ...audit.Record) error {
+	write := func() error {
+		batch := a.Audit.NewBatch()
+		for _, record := range records {
+			record.Kind, record.File = audit.KindPolicy, path
+			batch.Add(&record)
+		}
+		return a.Audit.Commit(batch)
+	}
+	if err := write(); err != nil {
 		return refuse(http.StatusServiceUnavailable, "the audit log cannot be written: %v", err)
 	}
-	record, err := change()
-	if err != nil {
-		return fileError(err)
+	if err := rename(); err != nil {
+		for i, r := range records {
+			records[i] = audit.Record{Client: r.Client, Labels: r.Labels, Message: "aborted: " + r.Message, Error: err.Error()}
+		}
+		_ = write() // If this fails, the log records a gap.
+		return err
 	}
-	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // the zero address is left out of the record
-	record.Kind, record.File, record.Client = audit.KindPolicy, path, peer.Addr().Unmap()
-	if err := errors.Join(a.Audit.Write(&record), a.Policies.ReloadFile(path)); err != nil {
-		return fmt.Errorf("%s was written, but then: %s", path, policy.Brief(err))
+	if err := a.Policies.ReloadFile(path); err != nil {
+		return refuse(http.StatusConflict, "the change was saved, but is not in force until the file is fixed on disk:\n%s", policy.Brief(err))
 	}
 	return nil
 }
 
-// fileError marks the errors that someone has to mend on disk.
+// peerOf returns the caller's address, or the zero address, which a record leaves out.
+func peerOf(r *http.Request) netip.Addr {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
+	return peer.Addr().Unmap()
+}
+
+// fileError marks the errors that someone has to fix on disk.
 func fileError(err error) error {
 	if _, isInvalid := errors.AsType[*policy.SyntaxError](err); isInvalid || errors.Is(err, fs.ErrNotExist) {
-		return refuse(http.StatusConflict, "the file must be fixed on disk first; its last good version stays in force:\n%s", policy.Brief(err))
+		return brokenFile(err)
 	}
 	return err
+}
+
+func brokenFile(err error) error {
+	return refuse(http.StatusConflict, "the file must be fixed on disk first; its last good version stays in force:\n%s", policy.Brief(err))
 }

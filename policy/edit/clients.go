@@ -1,6 +1,7 @@
 package edit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -10,90 +11,146 @@ import (
 	"github.com/hedgerow-dns/hedgerow/policy"
 )
 
-// Errors of [PutClient] and [DeleteClient] that are the caller's to mend.
+// The errors of a [ClientEdit] that is at fault itself.
 var (
 	ErrInvalidClient = errors.New("invalid client")
 	ErrNoClient      = errors.New("no such client")
 )
 
-// PutClient sets the labels and policy of entry.Prefix in the clients file at
-// path, and reports whether the entry is new. An existing entry keeps its place
+var errLongClient = fmt.Errorf("%w: the entry must fit in a line of %d bytes", ErrInvalidClient, policy.MaxLineLength)
+
+// A ClientEdit sets the labels and policy of Entry.Prefix in a clients file, or
+// deletes the entry for exactly that prefix. An existing entry keeps its place
 // and its comment. A policy must lie in or below the file's directory, and load.
-func PutClient(path string, entry policy.ClientEntry) (created bool, err error) {
-	if err := checkClient(path, entry); err != nil {
-		return false, fmt.Errorf("%w: %s", ErrInvalidClient, policy.Brief(err))
-	}
-	err = updateClient(path, entry.Prefix, func(t *text, old *policy.ClientEntry) error {
-		if created = old == nil; created {
-			t.lines = append(t.lines, entry.String()+t.newline)
-		} else if !old.Labels.Equal(entry.Labels) || old.Policy != entry.Policy {
-			l := layoutOf(t.lines[old.Line-1], old.Comment)
-			l.setCode(entry.String())
-			if len(l.code)+len(" ")+len(l.comment) > policy.MaxLineLength {
-				return fmt.Errorf("%w: %w", ErrInvalidClient, errLongClient)
-			}
-			t.lines[old.Line-1] = l.String()
-		}
-		return nil
-	})
-	return created, err
+type ClientEdit struct {
+	Entry  policy.ClientEntry
+	Delete bool
+
+	// Set by [Clients].
+	Created bool  // the entry is new
+	Err     error // why the edit was not made
 }
 
-var errLongClient = fmt.Errorf("the entry must fit in a line of %d bytes", policy.MaxLineLength)
+// Clients makes the edits, in order, with one save of the clients file at path.
+// An edit that is at fault fails alone, and has its Err by the time that commit
+// is called. If the save fails, all the others get its error. commit may be nil.
+func Clients(path string, edits []*ClientEdit, commit Commit) {
+	var valid []*ClientEdit
+	policies := map[string]error{"": nil}
+	for _, e := range edits {
+		e.Err = e.validate(path, policies)
+		if e.Err == nil {
+			valid = append(valid, e)
+		}
+	}
+	if len(valid) == 0 {
+		return
+	}
+	if commit == nil {
+		commit = func(rename func() error) error { return rename() }
+	}
+	if err := transact(path, func(data []byte) ([]byte, error) { return applyAll(path, data, valid) }, commit); err != nil {
+		// Even ErrNoClient may rest on an earlier edit, which was not made after all.
+		for _, e := range valid {
+			e.Created, e.Err = false, err
+		}
+	}
+}
 
-func checkClient(path string, entry policy.ClientEntry) error {
-	if len(entry.String()) > policy.MaxLineLength {
+// validate checks what does not depend on the clients file's content. policies
+// caches the result for each policy, since one may take long to load.
+func (e *ClientEdit) validate(path string, policies map[string]error) error {
+	if len(e.Entry.String()) > policy.MaxLineLength {
 		return errLongClient
 	}
-	if err := entry.Validate(); err != nil || entry.Policy == "" {
-		return err
+	if _, ok := policies[e.Entry.Policy]; !ok {
+		policies[e.Entry.Policy] = checkPolicy(path, e.Entry)
 	}
+	if err := cmp.Or(e.Entry.Validate(), policies[e.Entry.Policy]); err != nil {
+		return fmt.Errorf("%w: %s", ErrInvalidClient, policy.Brief(err))
+	}
+	return nil
+}
+
+func checkPolicy(path string, entry policy.ClientEntry) error {
 	if !filepath.IsLocal(entry.Policy) {
 		return fmt.Errorf("policy %q must be a relative path, in or below the directory of the clients file", entry.Policy)
 	}
 	_, err := policy.Load(entry.PolicyPath(path))
-	if _, ok := errors.AsType[*policy.SyntaxError](err); ok {
-		// Its text would quote the file, which may be a secret kept beside the policies.
-		return fmt.Errorf("%s is not a valid policy: 'hedgerow validate' says why", entry.Policy)
+	// A clients file with no entry parses as a policy, but only until this edit.
+	if _, ok := errors.AsType[*policy.SyntaxError](err); ok || entry.PolicyPath(path) == filepath.Clean(path) {
+		// The error would quote the file, which may be a secret kept beside the policies.
+		return fmt.Errorf("%s is not a valid policy: validate it to see why", entry.Policy)
 	}
 	return err
 }
 
-// DeleteClient removes the entry for exactly prefix from the clients file at path.
-func DeleteClient(path string, prefix netip.Prefix) error {
-	return updateClient(path, prefix, func(t *text, old *policy.ClientEntry) error {
-		if old == nil {
-			return fmt.Errorf("%w: %s", ErrNoClient, prefix)
-		}
-		if t.lines = slices.Delete(t.lines, old.Line-1, old.Line); allBlank(t.lines) {
-			// A server takes an empty file for an accident, and would keep the old entry.
-			t.lines = append(t.lines, "# ADDRESS KEY=VALUE..."+t.newline)
-		}
-		return nil
-	})
+// applyAll returns what the edits make of data, the clients file at path.
+func applyAll(path string, data []byte, edits []*ClientEdit) ([]byte, error) {
+	parsed, err := policy.ParseClients(path, data)
+	if err != nil {
+		return nil, err
+	}
+	t, err := splitText(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	entries := make(map[netip.Prefix]*policy.ClientEntry, len(parsed))
+	for i := range parsed {
+		entries[parsed[i].Prefix] = &parsed[i]
+	}
+	for _, e := range edits {
+		e.Err = e.apply(t, entries)
+	}
+	if slices.Contains(t.lines, "") && allBlank(t.lines) {
+		// A server takes an empty file for an accident, and would keep the old entries.
+		t.lines = append(t.lines, "# ADDRESS KEY=VALUE..."+t.newline)
+	}
+	data, err = t.join(t.lines)
+	if len(data) > policy.MaxFileSize {
+		return nil, fmt.Errorf("%s is full", path)
+	}
+	return data, err
 }
 
-// updateClient gives edit the file's lines and its entry for prefix, or nil.
-func updateClient(path string, prefix netip.Prefix, edit func(*text, *policy.ClientEntry) error) error {
-	return transact(path, func(data []byte) ([]byte, error) {
-		entries, err := policy.ParseClients(path, data)
-		if err != nil {
-			return nil, err
+// apply changes the lines and their index together. A deleted line becomes "",
+// so that the others keep their numbers.
+func (e *ClientEdit) apply(t *text, entries map[netip.Prefix]*policy.ClientEntry) error {
+	entry, old := e.Entry, entries[e.Entry.Prefix]
+	e.Created = false
+	switch {
+	case e.Delete && old == nil:
+		return fmt.Errorf("%w: %s", ErrNoClient, entry.Prefix)
+	case e.Delete:
+		t.lines[old.Line-1] = ""
+		delete(entries, entry.Prefix)
+	case old == nil && len(entries) == policy.MaxRules:
+		return errors.New("the clients file is full")
+	case old == nil:
+		t.lines = append(t.lines, entry.String()+t.newline)
+		entry.Line, entry.Comment = len(t.lines), ""
+		entries[entry.Prefix], e.Created = &entry, true
+	case !old.Labels.Equal(entry.Labels) || old.Policy != entry.Policy:
+		l := layoutOf(t.lines[old.Line-1], old.Comment)
+		l.setCode(entry.String())
+		if len(l.code)+len(" ")+len(l.comment) > policy.MaxLineLength {
+			return errLongClient
 		}
-		t, err := splitText(data)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		var old *policy.ClientEntry
-		if i := slices.IndexFunc(entries, func(e policy.ClientEntry) bool { return e.Prefix == prefix }); i >= 0 {
-			old = &entries[i]
-		}
-		if err := edit(t, old); err != nil {
-			return nil, err
-		}
-		if data, err = t.join(t.lines); len(data) > policy.MaxFileSize || old == nil && len(entries) == policy.MaxRules {
-			return nil, fmt.Errorf("%s is full", path)
-		}
-		return data, err
-	})
+		t.lines[old.Line-1], old.Labels, old.Policy = l.String(), entry.Labels, entry.Policy
+	}
+	return nil
+}
+
+// PutClient is [Clients] for one entry to set. It reports whether the entry is new.
+func PutClient(path string, entry policy.ClientEntry) (created bool, err error) {
+	e := ClientEdit{Entry: entry}
+	Clients(path, []*ClientEdit{&e}, nil)
+	return e.Created, e.Err
+}
+
+// DeleteClient is [Clients] for one entry to delete.
+func DeleteClient(path string, prefix netip.Prefix) error {
+	e := ClientEdit{Entry: policy.ClientEntry{Prefix: prefix}, Delete: true}
+	Clients(path, []*ClientEdit{&e}, nil)
+	return e.Err
 }

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -80,4 +81,44 @@ func TestAFileThatIsNoPolicyIsNotQuoted(t *testing.T) {
 	if !errors.Is(err, ErrInvalidClient) || strings.Contains(err.Error(), "sesame") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestEditsOfOneClientInOneSaveApplyInOrder(t *testing.T) {
+	const before = "10.0.0.1 user=a  # first\n10.0.0.2 user=b"
+	one, two, three := "10.0.0.1/32", "10.0.0.2/32", "10.0.0.3/32"
+	edits := []*ClientEdit{
+		{Entry: client(one, "user", "x")}, {Entry: client(one, "user", "a")},
+		{Entry: client(three, "user", "c")}, {Entry: client(three, "user", "d")},
+		{Entry: client(two, "user", "b"), Delete: true}, {Entry: client(two, "user", "b"), Delete: true},
+		{Entry: client(two, "a key", "b")},
+	}
+	path, errAbandoned := policytest.File(t, before), errors.New("abandoned")
+	check := func(text string, want ...error) {
+		t.Helper()
+		for i, e := range edits {
+			if !errors.Is(e.Err, want[i]) {
+				t.Errorf("edit %d: %v, want %v", i, e.Err, want[i])
+			}
+		}
+		if got := content(t, path); got != text {
+			t.Errorf("got %q", got)
+		}
+	}
+	Clients(path, edits, func(func() error) error { return errAbandoned })
+	check(before, append(slices.Repeat([]error{errAbandoned}, 6), ErrInvalidClient)...)
+	Clients(path, edits, nil)
+	check("10.0.0.1 user=a  # first\n10.0.0.3 user=d", nil, nil, nil, nil, nil, ErrNoClient, ErrInvalidClient)
+}
+
+func TestTheLockIsHeldUntilCommitReturns(t *testing.T) {
+	path := policytest.File(t, "# none\n")
+	e := ClientEdit{Entry: client("10.0.0.1/32", "user", "a")}
+	Clients(path, []*ClientEdit{&e}, func(rename func() error) error {
+		policytest.Must(t, rename())
+		if _, err := lock(path); !errors.Is(err, errContended) {
+			t.Errorf("locking the new file: %v", err)
+		}
+		return nil
+	})
+	policytest.Must(t, e.Err)
 }

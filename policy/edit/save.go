@@ -19,21 +19,29 @@ import (
 )
 
 const (
-	// lockPatience outlasts a queue of edits to the largest file, and still ends
+	// lockTimeout outlasts a queue of edits to the largest file, and still ends
 	// the wait for a program that is stopped while it holds the lock.
-	lockPatience = time.Minute
-	lockRetry    = 5 * time.Millisecond
+	lockTimeout = time.Minute
+	lockRetry   = 5 * time.Millisecond
 )
 
-var errOvertaken = errors.New("another program is writing the file: try again")
+var errContended = errors.New("another program is writing the file: try again")
+
+// A Commit wraps the rename that makes an edit visible, so that its caller can
+// log the edit before and load it after, while no other edit can run. It either
+// calls rename and passes on its error, or returns an error to abandon the edit.
+//
+// If rename fails because a program that takes no lock has saved the file, the
+// edit starts over, and Commit is called again.
+type Commit func(rename func() error) error
 
 // transact replaces the file at path with what change makes of its content.
 // Edits exclude each other with flock(2). If a program that takes no lock saves
 // in the meantime, change is called again with the new content.
-func transact(path string, change func(data []byte) ([]byte, error)) error {
-	for deadline := time.Now().Add(lockPatience); ; time.Sleep(lockRetry) {
-		err := attempt(path, change)
-		if !errors.Is(err, errOvertaken) {
+func transact(path string, change func(data []byte) ([]byte, error), commit Commit) error {
+	for deadline := time.Now().Add(lockTimeout); ; time.Sleep(lockRetry) {
+		err := attempt(path, change, commit)
+		if !errors.Is(err, errContended) {
 			return err
 		}
 		if time.Now().After(deadline) {
@@ -42,39 +50,53 @@ func transact(path string, change func(data []byte) ([]byte, error)) error {
 	}
 }
 
-func attempt(path string, change func(data []byte) ([]byte, error)) error {
+// lock takes the file's lock without waiting. Closing the result releases it.
+func lock(path string) (*os.File, error) {
 	// Opening for writing honours a read-only mode, which a rename would not.
 	f, err := os.OpenFile(path, os.O_RDWR|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	if err = unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+		return f, nil
+	}
+	f.Close()
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		return nil, errContended
+	}
+	return nil, &fs.PathError{Op: "lock", Path: path, Err: err}
+}
+
+func attempt(path string, change func(data []byte) ([]byte, error), commit Commit) error {
+	f, err := lock(path)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	if err := unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		return errOvertaken
-	} else if err != nil {
-		return &fs.PathError{Op: "lock", Path: path, Err: err}
-	}
 	info, err := f.Stat()
 	if err != nil {
 		return err
 	}
 	// The lock is worth nothing if its last holder has replaced the file.
 	if current, err := os.Stat(path); err != nil || !os.SameFile(info, current) {
-		return errOvertaken
+		return errContended
 	}
 	before, err := readFile(path)
 	if err != nil {
 		return err
 	}
 	after, err := change(before)
-	if err != nil || bytes.Equal(before, after) {
+	if err != nil {
 		return err
 	}
-	return replace(path, f, before, after)
+	if bytes.Equal(before, after) {
+		return commit(func() error { return nil })
+	}
+	return replace(path, f, before, after, commit)
 }
 
 // replace renames a file that holds after over old, if old still holds before.
-func replace(path string, old *os.File, before, after []byte) error {
+func replace(path string, old *os.File, before, after []byte, commit Commit) error {
 	target, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return err
@@ -90,28 +112,36 @@ func replace(path string, old *os.File, before, after []byte) error {
 	if err := copyAttributes(next.File, old); err != nil {
 		return fmt.Errorf("cannot keep the owner and mode of %s, so edit it as its owner: %w", path, err)
 	}
-	// Syncing is slow, so it comes before the last look and not between that and the rename.
+	// Syncing is slow, so it must not come between the last comparison and the rename.
 	if err := next.Sync(); err != nil {
 		return err
 	}
-	if !holds(path, before) {
-		return errOvertaken
-	}
-	if err := next.CloseAtomicallyReplace(); errors.Is(err, unix.EBUSY) {
-		return fmt.Errorf("%s is mounted as a single file and cannot be replaced: mount its directory instead", path)
-	} else if err != nil {
+	// A lock belongs to an inode, so the new file needs its own until commit returns.
+	locked, err := lock(next.Name())
+	if err != nil {
 		return err
 	}
-	// The edit is in force by now, so a directory that cannot be synced is no failure.
-	if dir, err := os.Open(filepath.Dir(target)); err == nil {
-		_ = dir.Sync()
-		dir.Close()
-	}
-	return nil
+	defer locked.Close()
+	return commit(func() error {
+		if !hasContent(path, before) {
+			return errContended
+		}
+		if err := next.CloseAtomicallyReplace(); errors.Is(err, unix.EBUSY) {
+			return fmt.Errorf("%s is mounted as a single file and cannot be replaced: mount its directory instead", path)
+		} else if err != nil {
+			return err
+		}
+		// The edit is visible by now, so a directory that cannot be synced is no failure.
+		if dir, err := os.Open(filepath.Dir(target)); err == nil {
+			_ = dir.Sync()
+			dir.Close()
+		}
+		return nil
+	})
 }
 
-// holds reports whether the file at path has this content, without a copy of it.
-func holds(path string, content []byte) bool {
+// hasContent compares the file at path with content, without a copy of it.
+func hasContent(path string, content []byte) bool {
 	f, _, err := textfile.Open(path)
 	if err != nil {
 		return false
@@ -120,9 +150,10 @@ func holds(path string, content []byte) bool {
 	for part := make([]byte, 64<<10); ; {
 		n, err := f.Read(part)
 		rest, ok := bytes.CutPrefix(content, part[:n])
-		if content = rest; !ok || err != nil {
+		if !ok || err != nil {
 			return ok && len(rest) == 0 && errors.Is(err, io.EOF)
 		}
+		content = rest
 	}
 }
 
