@@ -356,7 +356,7 @@ paths:
                 labels: { $ref: "#/components/schemas/Labels" }
                 policy: { type: string, description: "A policy file, relative to the clients file." }
       responses:
-        "204": { description: "The entry is on disk, and in force in this process." }
+        "204": { description: "The entry is on disk, recorded, and in force in this process." }
         "409": { $ref: "#/components/responses/Conflict" }
         "422": { $ref: "#/components/responses/Invalid" }
         default: { $ref: "#/components/responses/Error" }
@@ -518,14 +518,16 @@ components:
         local: { type: boolean }
         until: { type: string, format: date-time }
     Verdict:
+      description: "`hedgerow check --json` prints a list of these."
       type: object
       additionalProperties: false
       required: [host, action, reason]
       properties:
         host: { type: string }
         action: { $ref: "#/components/schemas/Action" }
-        reason: { type: string, enum: [rule, default] }
+        reason: { type: string, enum: [rule, default, invalid-name], description: The API answers an invalid name with 400 instead. }
         rule: { type: integer }
+        line: { type: integer, description: The rule's line in its file. Absent for a draft. }
         pattern: { type: string }
         comment: { type: string }
         hides:
@@ -545,7 +547,14 @@ components:
         rule: { type: integer }
         action: { $ref: "#/components/schemas/Action" }
         pattern: { type: string }
-        miss: { type: string, enum: [expired, bare-domain, subdomain], description: Why a near miss does not match. }
+        line: { type: integer }
+        comment: { type: string }
+        private: { type: boolean }
+        local: { type: boolean }
+        until: { type: string, format: date-time }
+        kind: { type: string, enum: [expired, bare-domain, subdomain], description: Why a near miss does not match. }
+        miss: { type: string, enum: [expired, bare-domain, subdomain], description: The same as `kind`. }
+        message: { type: string, description: "For a near miss, the same in a sentence." }
     Finding:
       type: object
       additionalProperties: false
@@ -569,6 +578,11 @@ components:
         client: { type: string }
         labels: { $ref: "#/components/schemas/Labels" }
         reason: { type: string }
+        scope:
+          description: The outermost scope of the addresses that were checked. Absent if it is public.
+          type: string
+          enum: [private, local, unusable]
+        policy_file: { type: string, description: The path of the client's own policy. Absent for the main one. }
     Problem:
       type: object
       additionalProperties: false

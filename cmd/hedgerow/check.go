@@ -49,7 +49,7 @@ func checkHosts(c *cli.Context) error {
 	}
 	answers := explain.Texts(p, hosts, time.Now())
 	if c.Bool("json") {
-		err = writeJSON(c, explainedHosts(answers))
+		err = writeJSON(c, answers)
 	} else {
 		err = writeExplanations(c.App.Writer, answers)
 	}
@@ -161,38 +161,4 @@ func commentedRule(r policy.Rule) string {
 		return r.String()
 	}
 	return r.String() + "  # " + terminal.Escape(r.Comment)
-}
-
-type explainedHost struct {
-	Host       string        `json:"host"`
-	Action     policy.Action `json:"action"`
-	Reason     policy.Reason `json:"reason"`
-	Rule       int           `json:"rule,omitempty"`
-	Line       int           `json:"line,omitempty"`
-	Pattern    string        `json:"pattern,omitempty"`
-	Comment    string        `json:"comment,omitempty"`
-	Exceptions []listedRule  `json:"exceptions,omitempty"`
-	Hides      []listedRule  `json:"hides,omitempty"`
-	NearMiss   *missedRule   `json:"near_miss,omitempty"`
-}
-
-type missedRule struct {
-	Kind    explain.MissKind `json:"kind"`
-	Message string           `json:"message"`
-	listedRule
-}
-
-func explainedHosts(answers []explain.Explanation) []explainedHost {
-	hosts := make([]explainedHost, len(answers))
-	for i, e := range answers {
-		hosts[i] = explainedHost{
-			Host: e.Asked, Action: e.Action, Reason: e.Reason,
-			Rule: e.Rule, Line: e.Decider.Line, Pattern: e.Pattern.String(), Comment: e.Decider.Comment,
-			Exceptions: listedRules(slices.Values(e.Exceptions)), Hides: listedRules(slices.Values(e.Hidden)),
-		}
-		if miss := e.NearMiss; miss != nil {
-			hosts[i].NearMiss = &missedRule{miss.Kind, miss.Message, listedRuleOf(miss.Rule)}
-		}
-	}
-	return hosts
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"iter"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -9,7 +8,7 @@ import (
 	"github.com/hedgerow-dns/hedgerow/internal/insight/render"
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 	"github.com/hedgerow-dns/hedgerow/policy"
-	"github.com/hedgerow-dns/hedgerow/policy/edit"
+	"github.com/hedgerow-dns/hedgerow/policy/explain"
 )
 
 func rulesListCommand() *cli.Command {
@@ -33,10 +32,10 @@ func listRules(c *cli.Context) error {
 	if c.Bool("json") {
 		action, private := p.Default()
 		return writeJSON(c, struct {
-			Default        policy.Action `json:"default"`
-			DefaultPrivate bool          `json:"default_private,omitempty"`
-			Rules          []listedRule  `json:"rules"`
-		}{action, private, listedRules(p.Rules())})
+			Default        policy.Action        `json:"default"`
+			DefaultPrivate bool                 `json:"default_private,omitempty"`
+			Rules          []explain.ListedRule `json:"rules"`
+		}{action, private, explain.ListRules(p.Rules())})
 	}
 	return render.RuleTable(c.App.Writer, p, time.Now())
 }
@@ -46,21 +45,4 @@ func ruleStyle(action policy.Action) terminal.Style {
 		return terminal.Green
 	}
 	return terminal.Red
-}
-
-// A listedRule is a rule in JSON: the admin API's fields, and where it stands.
-type listedRule struct {
-	Rule int `json:"rule"`
-	Line int `json:"line"`
-	edit.DraftRule
-}
-
-func listedRuleOf(r policy.Rule) listedRule { return listedRule{r.Number, r.Line, edit.DraftRuleOf(r)} }
-
-func listedRules(rules iter.Seq[policy.Rule]) []listedRule {
-	listed := []listedRule{}
-	for r := range rules {
-		listed = append(listed, listedRuleOf(r))
-	}
-	return listed
 }

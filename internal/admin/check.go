@@ -9,25 +9,6 @@ import (
 	"github.com/hedgerow-dns/hedgerow/policy/explain"
 )
 
-type verdict struct {
-	Host     policy.Pattern  `json:"host"`
-	Action   policy.Action   `json:"action"`
-	Reason   policy.Reason   `json:"reason"`
-	Rule     int             `json:"rule,omitempty"`
-	Pattern  policy.Pattern  `json:"pattern,omitzero"`
-	Comment  string          `json:"comment,omitempty"`
-	Hides    []ruleReference `json:"hides,omitempty"`
-	Except   []ruleReference `json:"except,omitempty"`
-	NearMiss ruleReference   `json:"near_miss,omitzero"`
-}
-
-type ruleReference struct {
-	Rule    int              `json:"rule"`
-	Action  policy.Action    `json:"action"`
-	Pattern policy.Pattern   `json:"pattern"`
-	Miss    explain.MissKind `json:"miss,omitempty"`
-}
-
 func (a *api) check(w http.ResponseWriter, r *http.Request) error {
 	host, err := explain.ParseHost(r.URL.Query().Get("host"))
 	if err != nil {
@@ -37,7 +18,7 @@ func (a *api) check(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, verdictOf(explain.Host(p, host, time.Now())))
+	return writeJSON(w, http.StatusOK, explain.Host(p, host, time.Now()))
 }
 
 // policyInQuestion is the draft that a POST brings, or else the policy in force.
@@ -68,23 +49,4 @@ func clientParameter(r *http.Request) (client netip.Addr, err error) {
 func (a *api) hasMainPolicy(client netip.Addr) bool {
 	snapshot := a.Policies.Current()
 	return snapshot.Client(client).Policy == snapshot.Main()
-}
-
-func verdictOf(e explain.Explanation) verdict {
-	v := verdict{
-		Host: e.Host, Action: e.Action, Reason: e.Reason, Rule: e.Rule, Pattern: e.Pattern, Comment: e.Decider.Comment,
-		Hides: references(e.Hidden...), Except: references(e.Exceptions...),
-	}
-	if e.NearMiss != nil {
-		v.NearMiss = references(e.NearMiss.Rule)[0]
-		v.NearMiss.Miss = e.NearMiss.Kind
-	}
-	return v
-}
-
-func references(rules ...policy.Rule) (all []ruleReference) {
-	for _, rule := range rules {
-		all = append(all, ruleReference{Rule: rule.Number, Action: rule.Action, Pattern: rule.Pattern})
-	}
-	return all
 }

@@ -14,8 +14,8 @@ import (
 )
 
 type connector struct {
-	Name    string    `json:"name"`
-	Domains []verdict `json:"domains"`
+	Name    string                `json:"name"`
+	Domains []explain.Explanation `json:"domains"`
 	// Problems tells of whatever the list declares that Domains lacks.
 	Problems []string `json:"problems,omitempty"`
 
@@ -38,10 +38,7 @@ func (a *api) getConnectors(w http.ResponseWriter, r *http.Request) error {
 	}
 	explanations := explain.Hosts(p, declared, time.Now())
 	for _, c := range connectors {
-		for _, e := range explanations[:len(c.declared)] {
-			c.Domains = append(c.Domains, verdictOf(e))
-		}
-		explanations = explanations[len(c.declared):]
+		c.Domains, explanations = explanations[:len(c.declared)], explanations[len(c.declared):]
 	}
 	return writeJSON(w, http.StatusOK, map[string]any{"connectors": list(connectors)})
 }
@@ -66,7 +63,7 @@ func readConnectors(dir string) ([]*connector, error) {
 }
 
 func readConnector(path string) *connector {
-	c := &connector{Name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), Domains: []verdict{}}
+	c := &connector{Name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))}
 	domains, err := importer.Load(path, policy.Allow)
 	switch {
 	case err != nil:

@@ -40,9 +40,10 @@ func (f *fixture) record(ago time.Duration, domain, user string) {
 func TestCheck(t *testing.T) {
 	f := newFixture(t, "allow *.a.test # ours\nblock x.a.test\n")
 	f.call("GET /v1/check?host=https://X.a.test/path", "").wantJSON(`{"host":"x.a.test","action":"allow","reason":"rule",
-		"rule":1,"pattern":"*.a.test","comment":"ours","hides":[{"rule":2,"action":"block","pattern":"x.a.test"}]}`)
+		"rule":1,"line":1,"pattern":"*.a.test","comment":"ours","hides":[{"rule":2,"line":2,"action":"block","pattern":"x.a.test"}]}`)
 	f.call("GET /v1/check?host=a.test", "").wantJSON(`{"host":"a.test","action":"block","reason":"default",
-		"near_miss":{"rule":1,"action":"allow","pattern":"*.a.test","miss":"bare-domain"}}`)
+		"near_miss":{"rule":1,"line":1,"action":"allow","pattern":"*.a.test","comment":"ours",
+			"miss":"bare-domain","kind":"bare-domain","message":"*.a.test does not match a.test itself"}}`)
 	f.call("POST /v1/draft/check?host=a.test", f.draft("allow a.test")).want(200, `"action":"allow"`)
 	f.call("POST /v1/draft/check?host=a.test", `{}`).want(422)
 	f.call("GET /v1/check?host=10.0.0.1", "").want(400, "Must be a domain")
@@ -64,8 +65,8 @@ func TestConnectors(t *testing.T) {
 	f.write("connectors/crm.txt", "# needs\n*.a.test\nhttps://b.test/api\n")
 	f.write("connectors/.crm.txt.swp", "c.test\n")
 	f.call("GET /v1/connectors", "").wantJSON(`{"connectors":[{"name":"crm","domains":[
-		{"host":"*.a.test","action":"allow","reason":"rule","rule":2,"pattern":"*.a.test",
-			"except":[{"rule":1,"action":"block","pattern":"x.a.test"}]},
+		{"host":"*.a.test","action":"allow","reason":"rule","rule":2,"line":2,"pattern":"*.a.test",
+			"except":[{"rule":1,"line":1,"action":"block","pattern":"x.a.test"}]},
 		{"host":"b.test","action":"block","reason":"default"}]}]}`)
 
 	f.write("connectors/addresses", "d.test\n10.0.0.1\n")

@@ -62,13 +62,17 @@ func Host(p *policy.Policy, host policy.Pattern, now time.Time) Explanation {
 
 // Hosts explains the verdict on each of hosts, in one pass over the rules.
 func Hosts(p *policy.Policy, hosts []policy.Pattern, now time.Time) []Explanation {
-	x := newIndex(p, hosts, now)
 	explanations := make([]Explanation, len(hosts))
 	for i, host := range hosts {
 		v := p.Evaluate(host.Request(now)).Verdict
-		e := Explanation{Asked: host.String(), Host: host, Verdict: v, Decider: p.Rule(v.Rule)}
-		e.Hidden, e.Exceptions, e.NearMiss = x.hidden(e), x.exceptions(e), x.nearMiss(e)
-		explanations[i] = e
+		explanations[i] = Explanation{Asked: host.String(), Host: host, Verdict: v, Decider: p.Rule(v.Rule)}
+	}
+	x := newIndex(p, explanations, now)
+	for i, e := range explanations {
+		if !e.Host.IsZero() {
+			e.Hidden, e.Exceptions, e.NearMiss = x.hidden(e), x.exceptions(e), x.nearMiss(e)
+			explanations[i] = e
+		}
 	}
 	return explanations
 }
@@ -83,7 +87,7 @@ func Texts(p *policy.Policy, texts []string, now time.Time) []Explanation {
 	explanations := Hosts(p, hosts, now)
 	for i, host := range hosts {
 		if host.IsZero() {
-			explanations[i] = Explanation{Asked: texts[i], Verdict: p.Decide(policy.Name{}, now)}
+			explanations[i].Asked = texts[i]
 		}
 	}
 	return explanations

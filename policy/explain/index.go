@@ -30,15 +30,16 @@ func (s *ruleSet) first() policy.Rule {
 	return s.live[0]
 }
 
-func newIndex(p *policy.Policy, hosts []policy.Pattern, now time.Time) *index {
+func newIndex(p *policy.Policy, explanations []Explanation, now time.Time) *index {
 	x := &index{map[string]*domain{}}
 	var wildcards bool
-	for _, host := range hosts {
-		if d := x.need(host.Domain().String()); host.IsWildcard() {
-			d.asked, wildcards = &Explanation{Verdict: p.Evaluate(host.Request(now)).Verdict}, true
+	for i, e := range explanations {
+		d := x.ensure(e.Host.Domain().String())
+		if e.Host.IsWildcard() {
+			d.asked, wildcards = &explanations[i], true
 		}
-		for parent := range parents(host.String()) {
-			x.need(parent)
+		for parent := range parents(e.Host.String()) {
+			x.ensure(parent)
 		}
 	}
 	for r := range p.Rules() {
@@ -50,7 +51,7 @@ func newIndex(p *policy.Policy, hosts []policy.Pattern, now time.Time) *index {
 		}
 		for parent := range parents(r.Pattern.String()) {
 			d := x.domains[parent]
-			if d != nil && d.asked != nil && len(d.exceptions) < maxListed && d.asked.overturns(r) && p.Covering(r.Pattern, now) == r.Number {
+			if d != nil && d.asked != nil && len(d.exceptions) < maxListed && d.asked.overturns(r) && p.Evaluate(r.Pattern.Request(now)).Rule == r.Number {
 				d.exceptions = append(d.exceptions, r)
 			}
 		}
@@ -58,7 +59,7 @@ func newIndex(p *policy.Policy, hosts []policy.Pattern, now time.Time) *index {
 	return x
 }
 
-func (x *index) need(name string) *domain {
+func (x *index) ensure(name string) *domain {
 	if x.domains[name] == nil {
 		x.domains[name] = new(domain)
 	}

@@ -39,7 +39,7 @@ function explain(editor, { action, rule, pattern, comment, hides = [], except = 
   return [
     h("p", { class: "verdict" }, badge(action), decider, pattern && h("code", { class: "muted" }, pattern)),
     comment && h("p", { class: "muted" }, comment),
-    nearMiss && note("hint", text.nearMiss[nearMiss.miss ?? ""](shown(nearMiss.rule), nearMiss.pattern)),
+    nearMiss && note("hint", text.nearMiss[nearMiss.kind](shown(nearMiss.rule), nearMiss.pattern)),
     ...except.map((other) => note("warning", text.except(shown(other.rule), other.pattern))),
     ...hides.map((hidden) => note("hint", text.hides(shown(hidden.rule), hidden.pattern))),
   ];
