@@ -161,6 +161,15 @@ func TestALoggedNameThatHoldsHTMLStaysText(t *testing.T) {
 	p.await(`document.querySelectorAll("main img, main b").length`, "0")
 }
 
+func TestARecordsDetailsShowItsScopeAndPolicyFile(t *testing.T) {
+	const grounds = `"reason":"private-address","scope":"private","policy_file":"/etc/own.policy"`
+	p := newSite(t, "default block\n").withHistory(lookup(time.Minute, "block", "a.test", "u-1", grounds)).open("/audit?action=block")
+	p.click("#records [aria-expanded]")
+	p.mentions("#records pre", `"scope": "private"`)
+	p.mentions("#records pre", `"policy_file": "/etc/own.policy"`)
+	p.await(`document.querySelector("#records .reason").title`, "/etc/own.policy")
+}
+
 func TestExportFollowsTheFilterAndIsSafeInASpreadsheet(t *testing.T) {
 	p := newSite(t, "default block\n").withHistory(
 		lookup(2*time.Minute, "block", "a.test", "=SUM(1+1)", ""),

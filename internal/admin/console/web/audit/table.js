@@ -53,7 +53,7 @@ function buildRow(records, onAllow) {
     h("td", { class: "outcome" }, result && badge(result)),
     h("td", { class: "subject" }, subject(record)),
     h("td", { class: "type muted" }, kind(records)),
-    h("td", { class: "reason muted" }, ...reason(record)),
+    h("td", { class: "reason muted", title: record.policy_file }, ...reason(record)),
     h("td", { class: "user", title: record.labels?.user }, record.labels?.user),
     h("td", { class: "chat", title: record.labels?.chat }, record.labels?.chat),
     h("td", { class: "client muted", title: record.client }, record.client),

@@ -16,7 +16,7 @@
 /** @typedef {{policy_file?: string, observe: boolean, audit: boolean}} Status */
 /** @typedef {{rule?: number, field?: string, message: string}} Problem */
 /** @typedef {{rule?: number, code: string, severity: string, related?: number, message: string}} Finding */
-/** @typedef {{rule: number, action: Action, pattern: string, miss?: string}} RuleReference */
+/** @typedef {Rule & {rule: number, line?: number}} RuleReference */
 /** @typedef {{rule: number, action: Action, pattern: string, hits: number, last_used: string}} Usage */
 /** @typedef {{domain: string, action: Action, count: number, users?: string[]}} Change */
 /** @typedef {{name: string, problems?: string[], domains: Verdict[]}} Connector */
@@ -30,11 +30,12 @@
  * @property {Action} action
  * @property {string} reason
  * @property {number} [rule]
+ * @property {number} [line]
  * @property {string} [pattern]
  * @property {string} [comment]
  * @property {RuleReference[]} [hides]
  * @property {RuleReference[]} [except]
- * @property {RuleReference} [near_miss]
+ * @property {RuleReference & {kind: string, message: string}} [near_miss]
  */
 
 /**
@@ -50,6 +51,8 @@
  * @property {string} [reason]
  * @property {number} [rule]
  * @property {string} [pattern]
+ * @property {string} [policy_file]
+ * @property {"private" | "local" | "unusable"} [scope]
  * @property {string[]} [chain]
  * @property {string[]} [answers]
  * @property {string[]} [removed]
