@@ -65,7 +65,7 @@ func TestEdits(t *testing.T) {
 		"# heading\n\n# on b\ndeny\tb.test\nallow c.test\n\n# on a\n ALLOW a.test.   # Caf\xe9\n# end\n", "moved rule 1 to 3: allow a.test",
 	}, {
 		func(path string) (Result, error) { return SetDefault(path, policy.Allow, true) },
-		"default allow private" + addedDefault + "\n" + before, "changed default block to default allow private",
+		"default allow private\n" + before, "changed default block to default allow private",
 	}, {
 		func(path string) (Result, error) { return SetDefault(path, policy.Block, false) },
 		before, "no change",
@@ -89,6 +89,16 @@ func TestEdits(t *testing.T) {
 		if f, _ := Read(path); f.Version != result.Version {
 			t.Errorf("%s: the result's version is not the file's", c.changes)
 		}
+	}
+}
+
+// Earlier releases wrote this comment on a default line that they added.
+func TestTheOldMarkerOfADefaultIsAnOrdinaryComment(t *testing.T) {
+	const rest = "  # without this line, the default is block\nallow a.test\n"
+	path := policytest.File(t, "default allow"+rest)
+	result, err := SetDefault(path, policy.Block, false)
+	if got := content(t, path); err != nil || got != "default block"+rest || result.Changes.String() != "changed default allow to default block" {
+		t.Errorf("%q (%s), %v", got, result.Changes, err)
 	}
 }
 
@@ -142,6 +152,14 @@ func TestAnEditAndItsUndoGiveTheSameBytes(t *testing.T) {
 			text := before
 			for _, step := range steps {
 				text, _ = inMemory(t, text, func(_ *policy.Policy, to *plan) { policytest.Must(t, step(to)) })
+			}
+			if name == "default" && p.DefaultLine() == 0 {
+				// The line that the edit added stays, at the top.
+				lines, _ := splitText([]byte(text))
+				rest, _ := lines.join(lines.lines[1:])
+				if text = string(rest); lines.lines[0] != "default block"+lines.newline {
+					t.Fatalf("the first line is %q", lines.lines[0])
+				}
 			}
 			if text != before {
 				t.Fatalf("%s and its undo turn\n%q into\n%q", name, before, text)

@@ -18,7 +18,7 @@ func (to *plan) render(p *policy.Policy, data []byte) ([]byte, error) {
 	var lines []string
 	if wanted := defaultLine(to.action, to.private); wanted != defaultLine(p.Default()) {
 		if n := p.DefaultLine(); n == 0 {
-			lines = append(lines, wanted+addedDefault+t.newline)
+			lines = append(lines, wanted+t.newline)
 		} else {
 			t.lines[n-1] = to.rewriteDefault(t.lines[n-1])
 		}
@@ -30,16 +30,9 @@ func (to *plan) render(p *policy.Policy, data []byte) ([]byte, error) {
 	return t.join(lines)
 }
 
-// addedDefault marks a default line that an edit added, so that its undo can
-// take the line away again.
-const addedDefault = "  # without this line, the default is block"
-
 // rewriteDefault changes only the words that differ, in the letter case they had.
 func (to *plan) rewriteDefault(line string) string {
 	l := layoutOf(line, commentOf(line))
-	if to.action == policy.Block && l.padding+l.comment == addedDefault {
-		return ""
-	}
 	_, rest := textfile.CutField(l.code)
 	old, option := textfile.CutField(rest)
 	action, private := to.action.String(), " private"
