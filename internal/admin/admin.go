@@ -40,20 +40,20 @@ type api struct {
 	clientEdits groupCommit
 }
 
-// A route is one call. Only signing in is open to strangers.
+// A route maps an HTTP method and path to its handler.
 type route struct {
 	method, path string
 	handle       func(http.ResponseWriter, *http.Request) error
-	traits       traits
+	flags        routeFlags
 }
 
-type traits uint8
+type routeFlags uint8
 
 const (
-	public   traits = 1 << iota // needs no credentials
-	bulky                       // the body is a whole policy
-	readsLog                    // needs a log that is a file
-	lasting                     // may outlast callTimeout
+	public    routeFlags = 1 << iota // needs no credentials
+	largeBody                        // the body is a whole policy
+	readsLog                         // needs a log that is a file
+	streaming                        // may outlast callTimeout
 )
 
 func (a *api) routes() []route {
@@ -63,22 +63,22 @@ func (a *api) routes() []route {
 		{"GET", "/v1/status", a.getStatus, 0},
 
 		{"GET", "/v1/policy", a.getPolicy, 0},
-		{"PUT", "/v1/policy", a.putPolicy, bulky},
+		{"PUT", "/v1/policy", a.putPolicy, largeBody},
 		{"GET", "/v1/check", a.check, 0},
 		{"GET", "/v1/connectors", a.getConnectors, 0},
 		{"GET", "/v1/usage", a.getUsage, readsLog},
 
-		{"POST", "/v1/draft/lint", a.lintDraft, bulky},
-		{"POST", "/v1/draft/check", a.check, bulky},
-		{"POST", "/v1/draft/connectors", a.getConnectors, bulky},
-		{"POST", "/v1/draft/diff", a.diffDraft, bulky | readsLog},
-		{"POST", "/v1/draft/allow", a.placeRule, bulky},
+		{"POST", "/v1/draft/lint", a.lintDraft, largeBody},
+		{"POST", "/v1/draft/check", a.check, largeBody},
+		{"POST", "/v1/draft/connectors", a.getConnectors, largeBody},
+		{"POST", "/v1/draft/diff", a.diffDraft, largeBody | readsLog},
+		{"POST", "/v1/draft/allow", a.placeRule, largeBody},
 
 		{"GET", "/v1/audit", a.getRecords, readsLog},
 		{"POST", "/v1/audit", a.postRecord, 0},
 		{"GET", "/v1/audit/histogram", a.getHistogram, readsLog},
-		{"GET", "/v1/audit/stream", a.streamRecords, readsLog | lasting},
-		{"GET", "/v1/audit/export", a.exportRecords, readsLog | lasting},
+		{"GET", "/v1/audit/stream", a.streamRecords, readsLog | streaming},
+		{"GET", "/v1/audit/export", a.exportRecords, readsLog | streaming},
 
 		// A range holds a slash.
 		{"PUT", "/v1/clients/{address...}", a.putClient, 0},
@@ -116,17 +116,17 @@ func (a *api) serve(route route) http.Handler {
 	})
 }
 
-// call applies the checks and limits that no handler may go without.
+// call authenticates the request and applies its limits, then runs the handler.
 func (a *api) call(route route, w http.ResponseWriter, r *http.Request) error {
-	if route.traits&public == 0 && !a.Auth.Admits(r) {
+	if route.flags&public == 0 && !a.Auth.Admits(r) {
 		return errUnauthorized
 	}
-	if route.traits&readsLog != 0 && a.AuditPath == "-" {
+	if route.flags&readsLog != 0 && a.AuditPath == "-" {
 		return refuse(http.StatusConflict, "the audit log goes to standard output, so it cannot be read back")
 	}
 
 	limit := int64(maxBody)
-	if route.traits&bulky != 0 {
+	if route.flags&largeBody != 0 {
 		limit = maxPolicyBody
 	}
 	if r.ContentLength > limit {
@@ -134,7 +134,7 @@ func (a *api) call(route route, w http.ResponseWriter, r *http.Request) error {
 	}
 	r.Body = http.MaxBytesReader(w, r.Body, limit)
 
-	if route.traits&lasting == 0 {
+	if route.flags&streaming == 0 {
 		ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
 		defer cancel()
 		return route.handle(w, r.WithContext(ctx))

@@ -14,15 +14,15 @@ func (a *api) check(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return badParameter("host", err)
 	}
-	p, err := a.policyInQuestion(r)
+	p, err := a.requestedPolicy(r)
 	if err != nil {
 		return err
 	}
 	return writeJSON(w, http.StatusOK, explain.Host(p, host, time.Now()))
 }
 
-// policyInQuestion is the draft that a POST brings, or else the policy in force.
-func (a *api) policyInQuestion(r *http.Request) (*policy.Policy, error) {
+// requestedPolicy is the draft that a POST brings, or else the policy in force.
+func (a *api) requestedPolicy(r *http.Request) (*policy.Policy, error) {
 	if r.Method == http.MethodPost {
 		_, draft, err := readDraft(r)
 		return draft, err

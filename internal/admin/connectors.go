@@ -23,7 +23,7 @@ type connector struct {
 }
 
 func (a *api) getConnectors(w http.ResponseWriter, r *http.Request) error {
-	p, err := a.policyInQuestion(r)
+	p, err := a.requestedPolicy(r)
 	if err != nil {
 		return err
 	}

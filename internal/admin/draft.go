@@ -24,15 +24,15 @@ func readDraft(r *http.Request) (edit.Draft, *policy.Policy, error) {
 	draft.Rules, problems = decodeRules(rules, problems)
 
 	compiled, err := draft.Compile()
-	faults, isInvalid := errors.AsType[edit.DraftErrors](err)
+	draftErrs, isInvalid := errors.AsType[edit.DraftErrors](err)
 	if err != nil && !isInvalid {
 		return draft, nil, err
 	}
 	undecoded := problems
-	for _, fault := range faults[:min(len(faults), maxProblems)] {
+	for _, e := range draftErrs[:min(len(draftErrs), maxProblems)] {
 		// A field that could not be decoded is empty, which is not worth saying too.
-		if !slices.ContainsFunc(undecoded, func(p problem) bool { return p.Rule == fault.Rule && (p.Field == fault.Field || p.Field == "") }) {
-			problems = append(problems, problem{Rule: fault.Rule, Field: fault.Field, Message: fault.Message})
+		if !slices.ContainsFunc(undecoded, func(p problem) bool { return p.Rule == e.Rule && (p.Field == e.Field || p.Field == "") }) {
+			problems = append(problems, problem{Rule: e.Rule, Field: e.Field, Message: e.Message})
 		}
 	}
 	slices.SortStableFunc(problems, func(a, b problem) int { return a.Rule - b.Rule })

@@ -17,7 +17,7 @@ const (
 	maxFindings         = 10_000
 	maxConnectorEntries = 1000
 
-	// callTimeout leaves time to say that it ran out.
+	// callTimeout is below the endpoint's, so that there is time to send the 503.
 	callTimeout = endpoint.Timeout - 5*time.Second
 	// firstBudget is how long a call searches or counts the log before it answers
 	// with a cursor, so that a page paints at once on a log of any size.

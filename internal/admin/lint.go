@@ -13,7 +13,7 @@ func (a *api) lintDraft(w http.ResponseWriter, r *http.Request) error {
 	var problems []problem
 	var findings []lint.Finding
 	_, draft, err := readDraft(r)
-	if refused, ok := errors.AsType[*refusal](err); ok && refused.Problems != nil {
+	if refused, ok := errors.AsType[*statusError](err); ok && refused.Problems != nil {
 		problems = refused.Problems
 	} else if err != nil {
 		return err
@@ -21,7 +21,8 @@ func (a *api) lintDraft(w http.ResponseWriter, r *http.Request) error {
 		// Counted apart, so that hints cannot crowd warnings out.
 		counts := map[lint.Severity]int{}
 		for finding := range lint.Check(draft, time.Now()) {
-			if counts[finding.Severity()]++; counts[finding.Severity()] <= maxFindings {
+			counts[finding.Severity()]++
+			if counts[finding.Severity()] <= maxFindings {
 				findings = append(findings, finding)
 			}
 		}

@@ -78,7 +78,7 @@ func TestTheOpenAPIFileListsExactlyTheRoutes(t *testing.T) {
 		}
 	}
 	for _, route := range new(api).routes() {
-		served = append(served, route.method+" "+strings.Replace(route.path, "...", "", 1)+open[route.traits&public != 0])
+		served = append(served, route.method+" "+strings.Replace(route.path, "...", "", 1)+open[route.flags&public != 0])
 	}
 	slices.Sort(documented)
 	if slices.Sort(served); !slices.Equal(documented, served) {

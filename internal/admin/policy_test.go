@@ -95,7 +95,7 @@ func TestAnInvalidPolicyGetsEveryErrorAtOnce(t *testing.T) {
 			{"action":"allow","pattern":"*.a.test","local":true,"until":"soon"}]}`: "" +
 			"2 action, 2 pattern, 3 comment, 4 pattern, 5 port, 5 private, 6 pattern, 7 , 8 local, 8 until",
 	} {
-		var refused refusal
+		var refused statusError
 		f.put(body).want(422).decode(&refused)
 		var got []string
 		for _, p := range refused.Problems {
@@ -108,7 +108,7 @@ func TestAnInvalidPolicyGetsEveryErrorAtOnce(t *testing.T) {
 	f.put(`{"default":"block","rules":[{"action":"allow","pattern":"a.test/x"}]}`).
 		want(422, `"message":"Must be a domain (example.com) or wildcard (*.example.com)"`)
 
-	var refused refusal
+	var refused statusError
 	f.put(`{"default":"block","rules":[` + strings.Repeat(`{},`, 3*maxProblems) + `{}]}`).want(422).decode(&refused)
 	if len(refused.Problems) != maxProblems {
 		t.Errorf("%d problems are listed", len(refused.Problems))

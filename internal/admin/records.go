@@ -42,7 +42,7 @@ func (a *api) exportRecords(w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Type", "text/csv; charset=utf-8")
 	w.Header().Set("Content-Disposition", `attachment; filename="hedgerow-audit.csv"`)
 
-	out := pacedWriter{w}
+	out := deadlineWriter{w}
 	// Without a byte order mark, Excel reads the file in the system's code page.
 	if _, err = io.WriteString(out, "\ufeff"); err == nil {
 		rows := audit.NewCSVWriter(out)

@@ -9,8 +9,8 @@ import (
 	"os"
 )
 
-// A refusal is an error that has its own status, and is the body of the answer.
-type refusal struct {
+// A statusError is an error with an HTTP status. Its JSON is the response body.
+type statusError struct {
 	status   int
 	Message  string    `json:"error"`
 	Problems []problem `json:"errors,omitempty"`
@@ -23,12 +23,12 @@ type problem struct {
 	Message string `json:"message"`
 }
 
-func (r *refusal) Error() string { return r.Message }
+func (e *statusError) Error() string { return e.Message }
 
 var errUnauthorized = refuse(http.StatusUnauthorized, "this needs the admin token: Authorization: Bearer TOKEN")
 
 func refuse(status int, format string, args ...any) error {
-	return &refusal{status: status, Message: fmt.Sprintf(format, args...)}
+	return &statusError{status: status, Message: fmt.Sprintf(format, args...)}
 }
 
 // badParameter refuses a query or path parameter.
@@ -49,12 +49,12 @@ func invalid(problems ...problem) error {
 	if first.Rule != 0 {
 		message = fmt.Sprintf("rule %d: %s", first.Rule, message)
 	}
-	return &refusal{status: http.StatusUnprocessableEntity, Message: message, Problems: problems[:min(len(problems), maxProblems)]}
+	return &statusError{status: http.StatusUnprocessableEntity, Message: message, Problems: problems[:min(len(problems), maxProblems)]}
 }
 
 func writeError(w http.ResponseWriter, err error) {
-	answer := &refusal{status: http.StatusInternalServerError, Message: err.Error()}
-	if own, ok := errors.AsType[*refusal](err); ok {
+	answer := &statusError{status: http.StatusInternalServerError, Message: err.Error()}
+	if own, ok := errors.AsType[*statusError](err); ok {
 		answer = own
 	} else if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		answer.status, answer.Message = http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over %d bytes", tooLarge.Limit)

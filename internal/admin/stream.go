@@ -32,7 +32,7 @@ func (a *api) streamRecords(w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("X-Accel-Buffering", "no") // nginx would hold events back
 
-	events := &eventStream{out: bufio.NewWriterSize(pacedWriter{w}, 64<<10), admitted: func() bool { return a.Auth.Admits(r) }}
+	events := &eventStream{out: bufio.NewWriterSize(deadlineWriter{w}, 64<<10), authorized: func() bool { return a.Auth.Admits(r) }}
 	group, ctx := errgroup.WithContext(r.Context())
 	group.Go(func() error { return events.keepAlive(ctx) })
 	group.Go(func() error { return reader.Follow(ctx, from, events.record, events.cursor) })
@@ -41,9 +41,9 @@ func (a *api) streamRecords(w http.ResponseWriter, r *http.Request) error {
 }
 
 type eventStream struct {
-	admitted func() bool
-	mutex    sync.Mutex // guards out
-	out      *bufio.Writer
+	authorized func() bool
+	mutex      sync.Mutex // guards out
+	out        *bufio.Writer
 }
 
 func (s *eventStream) record(record *audit.Record) error {
@@ -77,22 +77,22 @@ func (s *eventStream) send(flush bool, format string, args ...any) error {
 	if _, err := fmt.Fprintf(s.out, format, args...); err != nil || !flush {
 		return err
 	}
-	if !s.admitted() {
+	if !s.authorized() {
 		return errUnauthorized
 	}
 	return s.out.Flush()
 }
 
-// pacedWriter sends at once, and limits the time of each write in place of the
-// whole response's. So a response may last, but a reader may not stall.
-type pacedWriter struct{ w http.ResponseWriter }
+// deadlineWriter flushes each write, and sets a deadline for it instead of for the
+// whole response. A response may take any time, but a stalled reader is cut off.
+type deadlineWriter struct{ w http.ResponseWriter }
 
-func (p pacedWriter) Write(data []byte) (int, error) {
-	control := http.NewResponseController(p.w)
+func (d deadlineWriter) Write(data []byte) (int, error) {
+	control := http.NewResponseController(d.w)
 	if err := control.SetWriteDeadline(time.Now().Add(endpoint.Timeout)); err != nil {
 		return 0, err
 	}
-	n, err := p.w.Write(data)
+	n, err := d.w.Write(data)
 	if err != nil {
 		return n, err
 	}

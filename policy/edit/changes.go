@@ -94,7 +94,8 @@ func (to *plan) stayed() []bool {
 			continue
 		}
 		length := sort.Search(len(ends), func(k int) bool { return to.slots[ends[k]].origin > s.origin })
-		if previous[i] = -1; length > 0 {
+		previous[i] = -1
+		if length > 0 {
 			previous[i] = ends[length-1]
 		}
 		if length == len(ends) {

@@ -41,7 +41,8 @@ type DraftErrors []DraftError
 func (errs DraftErrors) Error() string {
 	lines := make([]string, len(errs))
 	for i, e := range errs {
-		if lines[i] = e.Field + ": " + e.Message; e.Rule != 0 {
+		lines[i] = e.Field + ": " + e.Message
+		if e.Rule != 0 {
 			lines[i] = fmt.Sprintf("rule %d: %s", e.Rule, lines[i])
 		}
 	}
@@ -97,9 +98,9 @@ func (d Draft) Compile() (*policy.Policy, error) {
 	}
 	rules := make([]policy.Rule, len(d.Rules))
 	for i := 0; i < len(rules) && len(errs) < policy.MaxProblems; i++ {
-		var faults []policy.FieldError
-		rules[i], faults = d.Rules[i].Parse()
-		for _, e := range faults {
+		var fieldErrs []policy.FieldError
+		rules[i], fieldErrs = d.Rules[i].Parse()
+		for _, e := range fieldErrs {
 			errs = append(errs, DraftError{i + 1, e})
 		}
 	}

@@ -52,21 +52,21 @@ func (m *matcher) same(origin, index int) bool {
 
 func (m *matcher) pair(origin, index int) { m.slots[index].origin, m.taken[origin] = origin, true }
 
-// pairBy pairs, in order, the rules that are still single and have equal keys.
+// pairBy pairs, in order, the rules that are still unpaired and have equal keys.
 func (m *matcher) pairBy(key func(policy.Rule) policy.Rule) {
-	single := map[policy.Rule][]int{}
+	unpaired := map[policy.Rule][]int{}
 	for r := range m.old.Rules() {
 		if !m.taken[r.Number] {
-			single[key(r)] = append(single[key(r)], r.Number)
+			unpaired[key(r)] = append(unpaired[key(r)], r.Number)
 		}
 	}
 	for i := range m.slots {
 		if m.slots[i].origin != 0 {
 			continue
 		}
-		if k := key(m.wanted.Rule(i + 1)); len(single[k]) > 0 {
-			m.pair(single[k][0], i)
-			single[k] = single[k][1:]
+		if k := key(m.wanted.Rule(i + 1)); len(unpaired[k]) > 0 {
+			m.pair(unpaired[k][0], i)
+			unpaired[k] = unpaired[k][1:]
 		}
 	}
 }

@@ -23,7 +23,8 @@ func (to *plan) render(p *policy.Policy, data []byte) ([]byte, error) {
 			t.lines[n-1] = to.rewriteDefault(t.lines[n-1])
 		}
 	}
-	if lines = to.arrange(lines, p, t); allBlank(lines) {
+	lines = to.arrange(lines, p, t)
+	if allBlank(lines) {
 		// A server takes an empty file for an accident, and would keep the old rules.
 		lines = append(lines, defaultLine(to.action, to.private)+t.newline)
 	}
@@ -41,7 +42,8 @@ func (to *plan) rewriteDefault(line string) string {
 	} else if old != strings.ToLower(old) {
 		action = strings.ToUpper(action[:1]) + action[1:]
 	}
-	if l.code = strings.TrimSuffix(l.code, old+option) + action; to.private {
+	l.code = strings.TrimSuffix(l.code, old+option) + action
+	if to.private {
 		l.code += private
 	}
 	return l.String()

@@ -16,11 +16,11 @@ import (
 // A text is a file cut into lines, numbered as the parser numbers them, and all
 // that it takes to put the same bytes back.
 type text struct {
-	lines    []string // each with its ending
-	newline  string   // the ending for new lines
-	unended  bool     // the file's last line had no ending
-	mark     string   // the byte order mark, if any
-	encoding encoding.Encoding
+	lines        []string // each with its ending
+	newline      string   // the ending for new lines
+	unterminated bool     // the file's last line had no ending
+	bom          string   // the byte order mark, if any
+	encoding     encoding.Encoding
 }
 
 // splitText borrows data, which may be hundreds of megabytes.
@@ -32,10 +32,10 @@ func splitText(data []byte) (*text, error) {
 		"\xfe\xff":     unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
 	} {
 		if bytes.HasPrefix(data, []byte(mark)) {
-			t.mark, t.encoding = mark, e
+			t.bom, t.encoding = mark, e
 		}
 	}
-	content := data[len(t.mark):]
+	content := data[len(t.bom):]
 	if t.encoding != encoding.Nop {
 		var err error
 		if content, err = t.encoding.NewDecoder().Bytes(content); err != nil {
@@ -44,11 +44,13 @@ func splitText(data []byte) (*text, error) {
 	}
 	end := string(textfile.NewScanner(bytes.NewReader(data)).End())
 	t.lines = strings.SplitAfter(unsafe.String(unsafe.SliceData(content), len(content)), end) //nolint:gosec // Nothing writes to data.
-	if t.newline = end; strings.HasSuffix(t.lines[0], "\r\n") {
+	t.newline = end
+	if strings.HasSuffix(t.lines[0], "\r\n") {
 		t.newline = "\r\n"
 	}
 	last := len(t.lines) - 1
-	if t.unended = t.lines[last] != ""; t.unended {
+	t.unterminated = t.lines[last] != ""
+	if t.unterminated {
 		t.lines[last] += t.newline
 	} else {
 		t.lines = t.lines[:last]
@@ -61,7 +63,7 @@ func splitText(data []byte) (*text, error) {
 	return t, nil
 }
 
-// join returns the bytes of a file that has these lines, in t's manner.
+// join returns the bytes of a file that has these lines, in t's encoding.
 func (t *text) join(lines []string) ([]byte, error) {
 	size := 0
 	for _, line := range lines {
@@ -71,14 +73,14 @@ func (t *text) join(lines []string) ([]byte, error) {
 	for _, line := range lines {
 		content = append(content, line...)
 	}
-	if t.unended {
+	if t.unterminated {
 		content = cutEnding(content, t.newline)
 	}
 	var err error
 	if t.encoding != encoding.Nop {
 		content, err = t.encoding.NewEncoder().Bytes(content)
 	}
-	return slices.Insert(content, 0, []byte(t.mark)...), err
+	return slices.Insert(content, 0, []byte(t.bom)...), err
 }
 
 // cutEnding drops the ending of the last line, unless the line would go with it.

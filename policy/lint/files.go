@@ -11,7 +11,7 @@ import (
 // MaxHints is how many hints a [Report] lists. More would bury the warnings.
 const MaxHints = 100
 
-// A Report is all there is to say about one file.
+// A Report holds the errors and findings of one file.
 type Report struct {
 	File     string           `json:"file"`
 	Valid    bool             `json:"valid"`
@@ -35,8 +35,8 @@ func Files(path, clients string, now time.Time) ([]Report, error) {
 		return []Report{main}, err
 	}
 	entries, err := policy.LoadClients(clients)
-	roster := Report{File: clients, Clients: len(entries)}
-	if roster.Errors, err = problemsOf(err); err != nil {
+	clientsReport := Report{File: clients, Clients: len(entries)}
+	if clientsReport.Errors, err = problemsOf(err); err != nil {
 		return nil, err
 	}
 	reports, done := []Report{main}, map[string]bool{"": true, filepath.Clean(path): true}
@@ -47,13 +47,13 @@ func Files(path, clients string, now time.Time) ([]Report, error) {
 		}
 		done[own] = true
 		if report, err := reportOn(own, now); err != nil {
-			roster.Errors = append(roster.Errors, policy.Problem{Line: entry.Line, Message: err.Error()})
+			clientsReport.Errors = append(clientsReport.Errors, policy.Problem{Line: entry.Line, Message: err.Error()})
 		} else {
 			reports = append(reports, report)
 		}
 	}
-	roster.Valid = roster.Errors == nil
-	return append(reports, roster), nil
+	clientsReport.Valid = clientsReport.Errors == nil
+	return append(reports, clientsReport), nil
 }
 
 func reportOn(path string, now time.Time) (Report, error) {
@@ -67,10 +67,12 @@ func reportOn(path string, now time.Time) (Report, error) {
 	for f := range Check(p, now) {
 		if f.Severity() == Warning {
 			r.Warnings++
-		} else if r.Hints++; r.Hints > MaxHints {
-			continue
+		} else {
+			r.Hints++
 		}
-		r.Findings = append(r.Findings, f)
+		if f.Severity() == Warning || r.Hints <= MaxHints {
+			r.Findings = append(r.Findings, f)
+		}
 	}
 	return r, nil
 }

@@ -38,14 +38,14 @@ const (
 	Hint    Severity = "hint"
 )
 
-// A Finding is one doubt about a policy.
+// A Finding is one warning or hint about a policy.
 type Finding struct {
 	Code    Code
 	Rule    int // the rule's number, or 0 for the whole policy
 	Line    int // in the file, or 0
 	Related int // the number of the rule that hides this one, or 0
 
-	policy *policy.Policy // so that a finding nobody reads costs no text
+	policy *policy.Policy // for Message, which builds its text only when called
 }
 
 // Severity returns how much the finding matters.
@@ -65,15 +65,15 @@ func (f Finding) Message() string {
 		return `the file is empty, which a running server takes for an accident; to block everything, write "default block"`
 	}
 	r := f.policy.Rule(f.Rule)
-	return fmt.Sprintf("rule %d (%s) %s", r.Number, r.String(), f.fault(r))
+	return fmt.Sprintf("rule %d (%s) %s", r.Number, r.String(), f.describe(r))
 }
 
-func (f Finding) fault(r policy.Rule) string {
-	switch hider := f.policy.Rule(f.Related); f.Code {
+func (f Finding) describe(r policy.Rule) string {
+	switch earlier := f.policy.Rule(f.Related); f.Code {
 	case Shadowed:
-		return fmt.Sprintf("can never match: rule %d (%s)%s comes first; move it above that rule, or remove it", hider.Number, hider.String(), onLine(hider))
+		return fmt.Sprintf("can never match: rule %d (%s)%s comes first; move it above that rule, or remove it", earlier.Number, earlier.String(), onLine(earlier))
 	case Duplicate:
-		return fmt.Sprintf("is a duplicate of rule %d%s; remove it", hider.Number, onLine(hider))
+		return fmt.Sprintf("is a duplicate of rule %d%s; remove it", earlier.Number, onLine(earlier))
 	case Expired:
 		return "expired on " + r.Until.Format(time.DateOnly) + " and matches nothing; remove it"
 	case OpenWildcard:

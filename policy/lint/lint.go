@@ -87,12 +87,12 @@ func (c *checker) check(r policy.Rule) []Finding {
 		c.add(Expired, r, policy.Rule{})
 		return c.findings
 	}
-	if hider := c.hider(r); hider.Number != 0 {
+	if earlier := c.shadowedBy(r); earlier.Number != 0 {
 		code := Shadowed
-		if hider.Pattern == r.Pattern && hider.Action == r.Action && hider.Private == r.Private && hider.Local == r.Local {
+		if earlier.Pattern == r.Pattern && earlier.Action == r.Action && earlier.Private == r.Private && earlier.Local == r.Local {
 			code = Duplicate
 		}
-		c.add(code, r, hider)
+		c.add(code, r, earlier)
 		return c.findings
 	}
 	if r.Action == policy.Allow {
@@ -114,9 +114,9 @@ func (c *checker) add(code Code, r, related policy.Rule) {
 	c.findings = append(c.findings, Finding{Code: code, Rule: r.Number, Line: r.Line, Related: related.Number, policy: c.policy})
 }
 
-// hider returns the rule that keeps r from ever matching, or the zero Rule.
-// Rules above r only drop out as time passes, so r's last instant is its best chance.
-func (c *checker) hider(r policy.Rule) policy.Rule {
+// shadowedBy returns the rule that keeps r from ever matching, or the zero Rule.
+// Rules above r only drop out as time passes, so it checks r's last instant.
+func (c *checker) shadowedBy(r policy.Rule) policy.Rule {
 	last := r.Until.Add(-time.Microsecond)
 	if r.Until.IsZero() {
 		const pastEveryExpiry = 1 << 40

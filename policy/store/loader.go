@@ -24,29 +24,29 @@ type loader struct {
 	started bool
 
 	main    policyFile
-	clients watched
-	own     map[string]*policyFile // the policies that active and wanted name, by path
+	clients watchedFile
+	own     map[string]*policyFile // the policies that active and pending name, by path
 	active  *clientTable
-	wanted  *clientTable // a valid clients file that waits for one of its policies, or nil
+	pending *clientTable // a valid clients file that waits for one of its policies, or nil
 
-	events []Event // not yet taken
+	events []Event // not yet returned by drain
 }
 
 type policyFile struct {
-	watched
-	policy  *policy.Policy // nil until it has loaded
-	awaited bool           // it has never loaded, and need not exist
+	watchedFile
+	policy   *policy.Policy // nil until it has loaded
+	optional bool           // it has never loaded, and need not exist
 }
 
 func newLoader(sources Sources, stat func(string) stamp) (*loader, error) {
 	l := &loader{sources: sources, stat: stat, own: map[string]*policyFile{}, active: new(clientTable)}
-	l.main.watched, l.clients = l.watch(sources.Policy), l.watch(sources.Clients)
+	l.main.watchedFile, l.clients = l.watch(sources.Policy), l.watch(sources.Clients)
 	l.main.via = cmp.Or(sources.Via, sources.Policy)
 	if sources.StarterUntilExists {
 		_, err := os.Lstat(l.main.via)
-		l.main.awaited = errors.Is(err, fs.ErrNotExist)
+		l.main.optional = errors.Is(err, fs.ErrNotExist)
 	}
-	if sources.Policy == "" || l.main.awaited {
+	if sources.Policy == "" || l.main.optional {
 		p, err := starter(sources.Rules)
 		if err != nil {
 			return nil, err
@@ -66,53 +66,53 @@ func starter(more []policy.Rule) (*policy.Policy, error) {
 	return policy.New(action, private, append(slices.Collect(p.Rules()), more...))
 }
 
-func (l *loader) watch(path string) watched {
-	return watched{path: path, via: path, stat: l.stat, seed: maphash.MakeSeed()}
+func (l *loader) watch(path string) watchedFile {
+	return watchedFile{path: path, via: path, stat: l.stat, seed: maphash.MakeSeed()}
 }
 
-// poll reads the files that have changed and come to rest.
+// poll reads the files that have changed and are past the debounce.
 func (l *loader) poll(now time.Time) {
-	l.readAll(now, func(w *watched) bool { return w.due(now) })
-	l.admit(now, func(w *watched) bool {
+	l.readAll(now, func(w *watchedFile) bool { return w.due(now) })
+	l.activatePending(now, func(w *watchedFile) bool {
 		if w.err != nil {
 			return false
 		}
-		// This file has not been watched, so only its timestamp shows a writer.
-		w.look(now)
-		return now.Sub(time.Unix(0, w.stamp.changed)).Abs() >= restTime
+		// This file has not been polled yet, so only its timestamp shows a writer.
+		w.pollStat(now)
+		return now.Sub(time.Unix(0, w.stamp.changed)).Abs() >= debounce
 	})
 }
 
 // reload reads the file at path now, or all files if path is "".
 func (l *loader) reload(path string, now time.Time) error {
-	var read []*watched
-	l.readAll(now, func(w *watched) bool {
+	var read []*watchedFile
+	l.readAll(now, func(w *watchedFile) bool {
 		if path != "" && path != w.path {
 			return false
 		}
 		if w.err != nil {
-			w.err, w.parsed = nil, 0 // Parse it again, so that this caller of Reload gets the error too.
+			w.err, w.parsedDigest = nil, 0 // Parse it again, so that this caller of Reload gets the error too.
 		}
 		w.force(now)
 		read = append(read, w)
 		return true
 	})
-	l.admit(now, func(w *watched) bool { w.force(now); return true })
+	l.activatePending(now, func(w *watchedFile) bool { w.force(now); return true })
 	var errs []error
 	for _, w := range read {
-		if f := l.own[w.path]; w == &l.main.watched || w == &l.clients || f != nil && f.policy != nil {
+		if f := l.own[w.path]; w == &l.main.watchedFile || w == &l.clients || f != nil && f.policy != nil {
 			errs = append(errs, w.err)
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (l *loader) readAll(now time.Time, due func(*watched) bool) {
-	if l.main.path != "" && due(&l.main.watched) {
+func (l *loader) readAll(now time.Time, due func(*watchedFile) bool) {
+	if l.main.path != "" && due(&l.main.watchedFile) {
 		l.readPolicy(&l.main, l.sources.Rules, now)
 	}
 	for _, f := range l.own {
-		if due(&f.watched) {
+		if due(&f.watchedFile) {
 			l.readPolicy(f, nil, now)
 		}
 	}
@@ -124,22 +124,23 @@ func (l *loader) readAll(now time.Time, due func(*watched) bool) {
 func (l *loader) readPolicy(f *policyFile, more []policy.Rule, now time.Time) {
 	var p *policy.Policy
 	err := f.read(now, func(r io.Reader, size int64) (err error) {
-		if p, err = policy.Read(f.path, r, size, more...); err == nil && p.Blank() && f.policy != nil {
+		p, err = policy.Read(f.path, r, size, more...)
+		if err == nil && p.Blank() && f.policy != nil {
 			return fmt.Errorf(`%s: %w; to block everything, write "default block"`, f.path, errBlank)
 		}
 		return err
 	})
 	switch {
 	case errors.Is(err, errUnchanged):
-	case f.awaited && errors.Is(err, fs.ErrNotExist):
+	case f.optional && errors.Is(err, fs.ErrNotExist):
 		f.err = nil
 	case err == nil:
-		f.policy, f.awaited = p, false
-		l.report(&f.watched, Event{Policy: p})
+		f.policy, f.optional = p, false
+		l.report(&f.watchedFile, Event{Policy: p})
 	case f.policy == nil:
 		f.err = err // It is reported as an error of Open, or of the clients file that names it.
 	default:
-		l.report(&f.watched, Event{Err: err, Kept: f.policy})
+		l.report(&f.watchedFile, Event{Err: err, Kept: f.policy})
 	}
 }
 
@@ -148,7 +149,8 @@ func (l *loader) readClients(now time.Time) {
 	path := l.clients.path
 	err := l.clients.read(now, func(r io.Reader, _ int64) (err error) {
 		var blank bool
-		if entries, blank, err = policy.ReadClients(path, r); blank && l.active.size > 0 {
+		entries, blank, err = policy.ReadClients(path, r)
+		if blank && l.active.size > 0 {
 			return fmt.Errorf("%s: %w; to have no clients, leave a comment in it", path, errBlank)
 		}
 		return err
@@ -157,32 +159,32 @@ func (l *loader) readClients(now time.Time) {
 	case errors.Is(err, errUnchanged):
 	case err == nil:
 		main := l.main.path
-		if l.main.awaited {
+		if l.main.optional {
 			main = "" // The starter is no stand-in for a file that a client names.
 		}
-		l.wanted = newClientTable(path, entries, l.sources.Labels, main)
+		l.pending = newClientTable(path, entries, l.sources.Labels, main)
 	default:
-		l.wanted = nil
-		l.forget()
+		l.pending = nil
+		l.pruneUnused()
 		l.report(&l.clients, Event{Err: err})
 	}
 }
 
-// admit puts the wanted clients file in force, once every policy it names has
-// loaded. A policy that is new to the loader is read if atRest says so.
-func (l *loader) admit(now time.Time, atRest func(*watched) bool) {
-	if l.wanted == nil {
+// activatePending puts the pending clients file in force, once every policy it names has
+// loaded. A policy that is new to the loader is read once ready reports true.
+func (l *loader) activatePending(now time.Time, ready func(*watchedFile) bool) {
+	if l.pending == nil {
 		return
 	}
 	var problems []policy.Problem
 	complete := true
-	for _, ref := range l.wanted.policies {
+	for _, ref := range l.pending.policies {
 		f := l.own[ref.path]
 		if f == nil {
-			f = &policyFile{watched: l.watch(ref.path)}
+			f = &policyFile{watchedFile: l.watch(ref.path)}
 			l.own[ref.path] = f
 		}
-		if f.policy == nil && atRest(&f.watched) {
+		if f.policy == nil && ready(&f.watchedFile) {
 			l.readPolicy(f, nil, now)
 		}
 		if f.policy == nil && f.err != nil {
@@ -194,14 +196,14 @@ func (l *loader) admit(now time.Time, atRest func(*watched) bool) {
 		l.report(&l.clients, Event{Err: &policy.SyntaxError{File: l.clients.path, Problems: problems}})
 	}
 	if complete {
-		l.active, l.wanted = l.wanted, nil
-		l.forget()
+		l.active, l.pending = l.pending, nil
+		l.pruneUnused()
 		l.report(&l.clients, Event{Clients: l.active.size})
 	}
 }
 
-// forget stops watching the policies that no client in force has.
-func (l *loader) forget() {
+// pruneUnused stops watching the policies that no client in force has.
+func (l *loader) pruneUnused() {
 	own := make(map[string]*policyFile, len(l.active.policies))
 	for _, ref := range l.active.policies {
 		own[ref.path] = l.own[ref.path]
@@ -209,11 +211,12 @@ func (l *loader) forget() {
 	l.own = own
 }
 
-// report queues an event for w, unless it only repeats the last error or tells
-// of a write that the next poll will see the end of.
-func (l *loader) report(w *watched, event Event) {
+// report queues an event for w, unless it repeats the last error, or the file is
+// still being written and so will be read again.
+func (l *loader) report(w *watchedFile, event Event) {
 	repeated := event.Err != nil && w.err != nil && event.Err.Error() == w.err.Error()
-	if w.err = event.Err; repeated || errors.Is(event.Err, errWriting) {
+	w.err = event.Err
+	if repeated || errors.Is(event.Err, errChangedDuringRead) {
 		return
 	}
 	event.File, event.Initial = w.path, !l.started
@@ -225,29 +228,29 @@ func (l *loader) report(w *watched, event Event) {
 
 // stale counts the files whose latest content was refused.
 func (l *loader) stale() (count int32) {
-	refused := func(w *watched) {
-		if w.err != nil && !errors.Is(w.err, errWriting) {
+	refused := func(w *watchedFile) {
+		if w.err != nil && !errors.Is(w.err, errChangedDuringRead) {
 			count++
 		}
 	}
-	refused(&l.main.watched)
+	refused(&l.main.watchedFile)
 	refused(&l.clients)
 	for _, ref := range l.active.policies {
-		refused(&l.own[ref.path].watched)
+		refused(&l.own[ref.path].watchedFile)
 	}
 	return count
 }
 
-// take returns the events since the last call, and a new snapshot if any of them is a load.
-func (l *loader) take() (*Snapshot, []Event) {
+// drain returns the events since the last call, and a new snapshot if any of them is a load.
+func (l *loader) drain() (*Snapshot, []Event) {
 	events := l.events
 	l.events = nil
 	if !slices.ContainsFunc(events, func(e Event) bool { return e.Err == nil }) {
 		return nil, events
 	}
-	s := &Snapshot{clients: l.active, owners: []Client{{Labels: l.sources.Labels, Policy: l.main.policy}}}
+	s := &Snapshot{clients: l.active, byPolicy: []Client{{Labels: l.sources.Labels, Policy: l.main.policy}}}
 	for _, ref := range l.active.policies {
-		s.owners = append(s.owners, Client{Policy: l.own[ref.path].policy, PolicyFile: ref.absolute})
+		s.byPolicy = append(s.byPolicy, Client{Policy: l.own[ref.path].policy, PolicyFile: ref.absolute})
 	}
 	return s, events
 }

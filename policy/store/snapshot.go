@@ -22,39 +22,40 @@ type Client struct {
 // A Snapshot is every policy and identity in force at one moment. It is immutable.
 type Snapshot struct {
 	clients *clientTable
-	// owners starts with the client that an unlisted address is, which has the
-	// main policy. One for each of clients.policies follows.
-	owners []Client
+	// byPolicy has a Client for each policy: first the main one, as an unlisted
+	// address gets it, then one for each of clients.policies.
+	byPolicy []Client
 }
 
 // Main returns the policy of clients that have none of their own.
-func (s *Snapshot) Main() *policy.Policy { return s.owners[0].Policy }
+func (s *Snapshot) Main() *policy.Policy { return s.byPolicy[0].Policy }
 
 // Client returns the client with the longest prefix that covers addr. It does
 // not allocate, and the caller must not change the labels.
 func (s *Snapshot) Client(addr netip.Addr) Client {
 	levels := s.clients.levels6
-	if addr = addr.Unmap(); addr.Is4() {
+	addr = addr.Unmap()
+	if addr.Is4() {
 		levels = s.clients.levels4
 	}
 	if len(levels) == 0 || !addr.IsValid() {
-		return s.owners[0]
+		return s.byPolicy[0]
 	}
 	key := keyOf(addr)
 	for _, level := range levels {
-		if m, ok := level.members[key.and(level.mask)]; ok {
-			client := s.owners[m.policy]
-			client.Labels = m.labels
+		if e, ok := level.entries[key.and(level.mask)]; ok {
+			client := s.byPolicy[e.policy]
+			client.Labels = e.labels
 			return client
 		}
 	}
-	return s.owners[0]
+	return s.byPolicy[0]
 }
 
 // nextExpiry returns the first time after now at which a rule expires, or the zero time.
 func (s *Snapshot) nextExpiry(now time.Time) (next time.Time) {
-	for _, owner := range s.owners {
-		if at := owner.Policy.NextExpiry(now); !at.IsZero() && (next.IsZero() || at.Before(next)) {
+	for _, client := range s.byPolicy {
+		if at := client.Policy.NextExpiry(now); !at.IsZero() && (next.IsZero() || at.Before(next)) {
 			next = at
 		}
 	}
@@ -72,12 +73,12 @@ type clientTable struct {
 type level struct {
 	bits    int
 	mask    addrKey
-	members map[addrKey]member
+	entries map[addrKey]clientEntry
 }
 
-type member struct {
+type clientEntry struct {
 	labels policy.Labels
-	policy int // an index of Snapshot.owners
+	policy int // an index of Snapshot.byPolicy
 }
 
 // A policyRef is a policy file, and the first line that names it.
@@ -99,18 +100,18 @@ func (k addrKey) and(mask addrKey) addrKey { return addrKey{k.high & mask.high, 
 // newClientTable arranges the entries of file, and adds common to the labels of each.
 // An entry whose policy is at the path main has none of its own.
 func newClientTable(file string, entries []policy.ClientEntry, common policy.Labels, main string) *clientTable {
-	r := &clientTable{size: len(entries)}
+	t := &clientTable{size: len(entries)}
 	indexes := map[string]int{"": 0}
 	for _, e := range entries {
 		path := e.PolicyPath(file)
 		if _, ok := indexes[path]; !ok && !samePath(path, main) {
 			absolute, _ := filepath.Abs(path)
-			r.policies = append(r.policies, policyRef{path, cmp.Or(absolute, path), e.Line})
-			indexes[path] = len(r.policies)
+			t.policies = append(t.policies, policyRef{path, cmp.Or(absolute, path), e.Line})
+			indexes[path] = len(t.policies)
 		}
-		r.level(e.Prefix).members[keyOf(e.Prefix.Addr())] = member{slices.Clip(e.Labels.With(common)), indexes[path]}
+		t.level(e.Prefix).entries[keyOf(e.Prefix.Addr())] = clientEntry{slices.Clip(e.Labels.With(common)), indexes[path]}
 	}
-	return r
+	return t
 }
 
 // samePath follows no link, since one could later lead elsewhere.
@@ -121,17 +122,17 @@ func samePath(a, b string) bool {
 }
 
 // level returns the level for prefix, which it adds if need be.
-func (r *clientTable) level(prefix netip.Prefix) *level {
-	levels := &r.levels6
+func (t *clientTable) level(prefix netip.Prefix) *level {
+	levels := &t.levels6
 	if prefix.Addr().Is4() {
-		levels = &r.levels4
+		levels = &t.levels4
 	}
 	i, ok := slices.BinarySearchFunc(*levels, prefix.Bits(), func(l level, bits int) int { return cmp.Compare(bits, l.bits) })
 	if !ok {
 		const ones = ^uint64(0)
 		hostBits := prefix.Addr().BitLen() - prefix.Bits()
 		mask := addrKey{ones << max(hostBits-64, 0), ones << hostBits}
-		*levels = slices.Insert(*levels, i, level{prefix.Bits(), mask, map[addrKey]member{}})
+		*levels = slices.Insert(*levels, i, level{prefix.Bits(), mask, map[addrKey]clientEntry{}})
 	}
 	return &(*levels)[i]
 }

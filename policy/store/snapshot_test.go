@@ -12,7 +12,7 @@ import (
 )
 
 func snapshotOf(entries []policy.ClientEntry) *Snapshot {
-	return &Snapshot{clients: newClientTable("clients", entries, nil, ""), owners: []Client{{}}}
+	return &Snapshot{clients: newClientTable("clients", entries, nil, ""), byPolicy: []Client{{}}}
 }
 
 func TestLongestPrefixWins(t *testing.T) {

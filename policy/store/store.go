@@ -26,7 +26,7 @@ type Sources struct {
 	// directory that is held open. Policy stays its name in messages.
 	Via string
 
-	// OnLoad, if set, hears of each load and each refused reload, one at a time
+	// OnLoad, if set, is called for each load and each refused reload, one at a time
 	// and after any change is in force. It must not call Reload.
 	OnLoad func(Event)
 }
@@ -60,12 +60,12 @@ type Store struct {
 // Fixed returns a Store that holds p for every client, and never reloads.
 func Fixed(p *policy.Policy) *Store {
 	s := new(Store)
-	s.swap(&Snapshot{clients: new(clientTable), owners: []Client{{Policy: p}}})
+	s.swap(&Snapshot{clients: new(clientTable), byPolicy: []Client{{Policy: p}}})
 	return s
 }
 
 // Open loads the sources. Any file that is missing or invalid is an error.
-func Open(sources Sources) (*Store, error) { return open(sources, stampOf) }
+func Open(sources Sources) (*Store, error) { return open(sources, statFile) }
 
 func open(sources Sources, stat func(string) stamp) (*Store, error) {
 	files, err := newLoader(sources, stat)
@@ -97,8 +97,8 @@ func (s *Store) Sources() Sources {
 	return s.files.sources
 }
 
-// Watch polls the files until ctx ends. It applies each change once its file has
-// come to rest, whole or not at all.
+// Watch polls the files until ctx ends. It applies each change atomically, once its file
+// has stopped changing.
 func (s *Store) Watch(ctx context.Context) {
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
@@ -117,7 +117,7 @@ func (s *Store) poll(now time.Time) {
 	s.expire() // The timer does not follow a wall clock that jumps, as after a suspend.
 }
 
-// Reload reads every file now, without waiting for it to rest. What is valid is
+// Reload reads every file now, without waiting for it to stop changing. What is valid is
 // in force when Reload returns, and the error is for all that is not.
 func (s *Store) Reload() error { return s.ReloadFile("") }
 
@@ -137,10 +137,10 @@ func (s *Store) refresh(read func(*loader) error) error {
 	return read(s.files)
 }
 
-// publish puts in force what the loader has read, and then tells of it.
+// publish puts in force what the loader has read, and then calls OnLoad.
 func (s *Store) publish() {
 	s.stale.Store(s.files.stale())
-	snapshot, events := s.files.take()
+	snapshot, events := s.files.drain()
 	if snapshot != nil {
 		s.swap(snapshot)
 	}
@@ -155,25 +155,26 @@ func (s *Store) swap(snapshot *Snapshot) {
 	s.timing.Lock()
 	defer s.timing.Unlock()
 	s.current.Store(snapshot)
-	s.announce()
+	s.broadcast()
 }
 
 func (s *Store) expire() {
 	s.timing.Lock()
 	defer s.timing.Unlock()
 	if !s.expiry.IsZero() && !time.Now().Before(s.expiry) {
-		s.announce()
+		s.broadcast()
 	} else {
 		s.setTimer()
 	}
 }
 
-// announce wakes all who wait on Changed. The caller holds s.timing.
-func (s *Store) announce() {
+// broadcast closes the channel of Changed, and replaces it. The caller holds s.timing.
+func (s *Store) broadcast() {
 	s.expiry = s.Current().nextExpiry(time.Now())
 	s.setTimer()
 	next := make(chan struct{})
-	if last := s.changed.Swap(&next); last != nil {
+	last := s.changed.Swap(&next)
+	if last != nil {
 		close(*last)
 	}
 }

@@ -30,7 +30,7 @@ type rig struct {
 func withRig(t *testing.T, test func(r *rig)) {
 	t.Helper()
 	dir := t.TempDir()
-	synctest.Test(t, func(t *testing.T) { test(&rig{T: t, dir: dir, stat: stampOf, events: make(chan Event, 100)}) })
+	synctest.Test(t, func(t *testing.T) { test(&rig{T: t, dir: dir, stat: statFile, events: make(chan Event, 100)}) })
 }
 
 func (r *rig) path(name string) string { return filepath.Join(r.dir, name) }
@@ -148,7 +148,7 @@ func TestAWriteDuringTheReadIsNotApplied(t *testing.T) {
 		r.write("policy", "allow a.test")
 		looks := 0
 		r.stat = func(path string) stamp {
-			s := stampOf(path)
+			s := statFile(path)
 			if s.size == int64(len("allow bb.test")) {
 				if looks++; looks == 3 { // the look that finds it at rest
 					r.write("policy", "allow *.example.co")
@@ -200,7 +200,7 @@ func TestAChangeThatStatCannotSee(t *testing.T) {
 				r.has(anyone, "b.test")
 
 				// Once the timestamp is old, stat is trusted and the file is left alone,
-				r.wait(2 * coarseGranule)
+				r.wait(2 * coarseResolution)
 				r.write("policy", "allow c.test")
 				r.after()
 				// unless someone asks.
@@ -232,7 +232,7 @@ func TestReloadSurvivesAnotherSave(t *testing.T) {
 		r.write("next", "allow bb.test")
 		r.stat = func(path string) stamp {
 			defer os.Rename(r.path("next"), path) //nolint:errcheck // It succeeds once.
-			return stampOf(path)
+			return statFile(path)
 		}
 		r.open(Sources{})
 		r.has(anyone, "bb.test")
@@ -288,7 +288,7 @@ func TestANewlyNamedPolicyMustRestToo(t *testing.T) {
 	withRig(t, func(r *rig) {
 		var written time.Time // the file system does not know the fake clock
 		r.stat = func(path string) stamp {
-			s := stampOf(path)
+			s := statFile(path)
 			if path == r.path("own") {
 				s.changed = written.UnixNano()
 			}

@@ -18,7 +18,7 @@ const secret = "correct-horse-battery"
 
 func TestReadToken(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(secret + "\r\n")
-	for name, c := range map[string]struct{ file, refusal string }{
+	for name, c := range map[string]struct{ file, wantErr string }{
 		"no newline":      {file: secret},
 		"CRLF and spaces": {file: " " + secret + " \r\n\r\n"},
 		"byte order mark": {file: "\ufeff" + secret + "\n"},
@@ -34,9 +34,9 @@ func TestReadToken(t *testing.T) {
 				t.Fatal(err)
 			}
 			token, err := ReadToken(path)
-			if c.refusal != "" {
-				if err == nil || !strings.Contains(err.Error(), c.refusal) {
-					t.Fatalf("error = %v, want %q", err, c.refusal)
+			if c.wantErr != "" {
+				if err == nil || !strings.Contains(err.Error(), c.wantErr) {
+					t.Fatalf("error = %v, want %q", err, c.wantErr)
 				}
 				return
 			}

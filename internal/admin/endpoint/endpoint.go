@@ -1,5 +1,5 @@
-// Package endpoint is the admin API's front door: where it listens, and which
-// requests get as far as being authenticated.
+// Package endpoint is the admin API's HTTP server: its listener, TLS, timeouts,
+// and the checks on Host and origin that come before authentication.
 package endpoint
 
 import (
@@ -25,7 +25,7 @@ const (
 	maxConnections = 256
 	maxHeaderBytes = 64 << 10
 
-	// headerTimeout is how long a stranger can hold a connection without asking.
+	// headerTimeout is how long a client can hold a connection without sending a request.
 	headerTimeout = 10 * time.Second
 	// Timeout bounds reading a request, answering it, and waiting for the next.
 	// It lets the largest policy arrive over a slow link. A stream renews it.

@@ -29,7 +29,7 @@ func (e *Endpoint) guard(next http.Handler) http.Handler {
 		header.Set("Cache-Control", "no-store")
 
 		switch {
-		case !e.knownAs((&url.URL{Host: r.Host}).Hostname()):
+		case !e.isAllowedHost((&url.URL{Host: r.Host}).Hostname()):
 			refuse(w, http.StatusMisdirectedRequest, "this server does not go by that name; add it with --admin-host")
 		case crossOrigin.Check(r) != nil:
 			refuse(w, http.StatusForbidden, "requests from other sites are refused")
@@ -39,9 +39,9 @@ func (e *Endpoint) guard(next http.Handler) http.Handler {
 	})
 }
 
-// knownAs defeats DNS rebinding, in which a site points its own name at us. No
+// isAllowedHost defeats DNS rebinding, in which a site points its own name at us. No
 // site can do that with an IP address, so any will do: ports get forwarded.
-func (e *Endpoint) knownAs(host string) bool {
+func (e *Endpoint) isAllowedHost(host string) bool {
 	if _, err := netip.ParseAddr(host); err == nil {
 		return true
 	}

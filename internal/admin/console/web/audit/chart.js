@@ -1,7 +1,7 @@
 import { fill, h } from "../lib/dom.js";
 import { dateTime, number, toLocal, toUTC } from "../text/format.js";
 import { t } from "../text/language.js";
-import { outcomes } from "./tally.js";
+import { outcomes } from "./histogram.js";
 
 /** @typedef {import("../lib/types.js").Bucket} Bucket */
 
@@ -19,7 +19,7 @@ export function chart(onZoom) {
   const axis = h("div", { class: "axis", "aria-hidden": "true" });
   const element = h("section", { id: "chart", class: "card chart" }, h("div", { class: "chart-head" }, totals, progress), bars, axis);
 
-  /** @param {import("./tally.js").Tally} tally */
+  /** @param {import("./histogram.js").Histogram} histogram */
   const show = ({ start, step, buckets, busy }) => {
     const peak = Math.max(1, ...buckets.map((bucket) => bucket.allow + bucket.would_block + bucket.block));
     fill(totals, ...outcomes.map((name) => {

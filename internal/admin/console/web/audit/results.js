@@ -5,7 +5,7 @@ import { t } from "../text/language.js";
 import { chart } from "./chart.js";
 import { Feed } from "./feed.js";
 import { recordTable } from "./table.js";
-import { Tally } from "./tally.js";
+import { Histogram } from "./histogram.js";
 
 const reconnectMilliseconds = 3000;
 // After a longer pause, a fresh first page is quicker than all that was missed.
@@ -34,7 +34,7 @@ export class Results {
     this.element = h("div", {},
       this.trouble,
       h("div", { class: "stack" }, this.chart.element, h("section", { class: "card" }, this.table.element, this.foot)));
-    /** @type {{feed: Feed, tally: Tally} | undefined} set once both have their first part */
+    /** @type {{feed: Feed, histogram: Histogram} | undefined} set once both have their first part */
     this.current = undefined;
     this.live = true;
     this.following = new AbortController();
@@ -64,14 +64,14 @@ export class Results {
    * @param {AbortSignal} signal
    */
   async count(feed, signal) {
-    const tally = new Tally();
+    const histogram = new Histogram();
     let cursor = feed.head;
     do {
       const part = await this.api.json("GET", "audit/histogram", { query: { ...feed.query, cursor }, signal });
-      tally.addPart(part);
-      this.chart.show(tally);
+      histogram.addPart(part);
+      this.chart.show(histogram);
       if (!this.current) {
-        this.current = { feed, tally };
+        this.current = { feed, histogram };
         this.stopped = Date.now();
         this.updateStream();
       }
@@ -93,12 +93,12 @@ export class Results {
     if (!this.live || document.hidden || !this.current || this.current.feed.query.until) return;
     if (Date.now() - this.stopped > catchUpMilliseconds) return this.actions.reload();
 
-    const { feed, tally } = this.current;
+    const { feed, histogram } = this.current;
     const { signal } = (this.following = new AbortController());
     /** @param {import("../lib/types.js").AuditRecord[]} records */
     const count = (records) => {
-      tally.addRecords(records);
-      this.chart.show(tally);
+      histogram.addRecords(records);
+      this.chart.show(histogram);
     };
     // An ordinary call finds out why the stream was refused, and asks for the token if that was it.
     feed.follow(count, () => setTimeout(() => signal.aborted || this.actions.reload(), reconnectMilliseconds), signal);

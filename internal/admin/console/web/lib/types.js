@@ -22,7 +22,7 @@
 /** @typedef {{name: string, problems?: string[], domains: Verdict[]}} Connector */
 /** @typedef {{allowed: boolean, position: number, rule: Rule}} Placement */
 /** @typedef {{allow: number, block: number, would_block: number}} Bucket */
-/** @typedef {{start: string, step_seconds: number, buckets: Bucket[], next?: string}} Histogram */
+/** @typedef {{start: string, step_seconds: number, buckets: Bucket[], next?: string}} HistogramPart */
 
 /**
  * @typedef {object} Verdict

@@ -11,13 +11,13 @@ import { t } from "../text/language.js";
 export function askForToken(api) {
   const text = t().signIn;
   const token = h("input", { id: "token", type: "password", required: true, autocomplete: "current-password" });
-  const refusal = h("div", { role: "alert" });
+  const failure = h("div", { role: "alert" });
   const form = h("form", {},
     h("img", { src: "assets/logo.svg", alt: "", width: 44, height: 44 }),
     h("h1", {}, text.title),
     h("p", { class: "muted" }, text.help),
     field(text.token, token),
-    refusal,
+    failure,
     h("button", { class: "button primary" }, text.submit));
   const dialog = h("dialog", { class: "sign-in card", "aria-label": text.title }, form);
   // Escape closes a dialog, and nothing behind this one works without a session.
@@ -33,7 +33,7 @@ export function askForToken(api) {
         dialog.remove();
         resolve();
       } catch (error) {
-        fill(refusal, note("error", error instanceof ApiError && error.status === 401 ? text.wrong : messageOf(error)));
+        fill(failure, note("error", error instanceof ApiError && error.status === 401 ? text.wrong : messageOf(error)));
         token.select();
       }
     });

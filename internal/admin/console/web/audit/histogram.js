@@ -7,7 +7,7 @@ export const outcomes = /** @type {const} */ (["allow", "would_block", "block"])
 const maxBuckets = 120;
 
 /** Counts of allowed and blocked over time: the server's, and then the live records'. */
-export class Tally {
+export class Histogram {
   constructor() {
     this.start = 0;
     /** The width of a bucket, in milliseconds. */
@@ -19,7 +19,7 @@ export class Tally {
 
   /**
    * The server counts for a bounded time a call, newest first, so a long log comes in parts.
-   * @param {import("../lib/types.js").Histogram} part
+   * @param {import("../lib/types.js").HistogramPart} part
    */
   addPart({ start, step_seconds: seconds, buckets, next }) {
     this.step ||= seconds * 1000;
