@@ -216,6 +216,11 @@ func TestRotatedFilesKeepTheirNamesWhileTheLogIsPinned(t *testing.T) {
 	pinned := openLog(t, path, Options{NoRotate: true, Rotate: 1})
 	before := must(Rotated(path))
 	check(late.Close())
+	probe := must(os.Open(before[0]))
+	defer probe.Close()
+	if !segment.HasWriters(probe) {
+		t.Error("the rotated file is not locked")
+	}
 	check(openLog(t, path, Options{}).Close()) // compresses whatever it can
 	if after := must(Rotated(path)); len(before) != 1 || !slices.Equal(before, after) {
 		t.Errorf("%v became %v", before, after)
