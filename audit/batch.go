@@ -16,7 +16,7 @@ type Batch struct {
 	onRecord func(Record)
 
 	enc    encoder
-	counts tally
+	counts recordCounts
 	n      int
 	err    error // a record was left out
 }
@@ -43,7 +43,7 @@ func (b *Batch) Len() int { return b.n }
 
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset() {
-	b.enc.lines, b.counts, b.n, b.err = b.enc.lines[:0], tally{}, 0, nil
+	b.enc.lines, b.counts, b.n, b.err = b.enc.lines[:0], recordCounts{}, 0, nil
 }
 
 func (b *Batch) bytes() []byte { return b.enc.lines }

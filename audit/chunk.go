@@ -18,13 +18,13 @@ type chunk struct {
 	scanner scanner
 }
 
-// An entry is a record and the place of its line.
+// An entry is a record and the offsets of its line.
 type entry struct {
 	Record
 	from, to int64
 }
 
-func (c *chunk) load(file *segment.File, r segment.Range, filter *Filter) error {
+func (c *chunk) read(file *segment.File, r segment.Range, filter *Filter) error {
 	data, offset, err := file.Read(r, &c.buffer)
 	if err == nil {
 		c.parse(data, offset, filter)
@@ -43,7 +43,7 @@ func (c *chunk) parse(data []byte, offset int64, filter *Filter) {
 		from := offset
 		offset += int64(len(line))
 		line = strings.TrimSuffix(line, "\n")
-		if needle != "" && !strings.Contains(line, needle) && looksWhole(line) {
+		if needle != "" && !strings.Contains(line, needle) && looksComplete(line) {
 			c.lines++
 			continue
 		}
@@ -71,7 +71,7 @@ func (c *chunk) each(visit func(*Record) error) error {
 	return nil
 }
 
-func looksWhole(line string) bool {
+func looksComplete(line string) bool {
 	return strings.HasPrefix(line, recordStart) && strings.HasSuffix(line, "}")
 }
 

@@ -43,7 +43,7 @@ func (c *CSVWriter) Write(r *Record) error {
 		addrCell(r.Address), numberCell(int64(r.Port)), r.Protocol, numberCell(r.Sent), numberCell(r.Received),
 		numberCell(int64(r.Count)), r.File, r.Message, r.Error)
 	for i, cell := range c.row {
-		c.row[i] = defuse(cell)
+		c.row[i] = escapeCell(cell)
 	}
 	return c.csv.Write(c.row)
 }
@@ -54,11 +54,11 @@ func (c *CSVWriter) Flush() error {
 	return c.csv.Error()
 }
 
-// defuse spells out what does not print, and puts an apostrophe before what
+// escapeCell escapes unprintable characters, and puts an apostrophe before what
 // would start a formula. That includes after a semicolon, where a spreadsheet
 // splits cells in much of the world.
-func defuse(cell string) string {
-	if isHarmless(cell) {
+func escapeCell(cell string) string {
+	if needsNoEscape(cell) {
 		return cell
 	}
 	var b strings.Builder
@@ -77,8 +77,8 @@ func defuse(cell string) string {
 	return b.String()
 }
 
-// isHarmless is a quick test that nearly every cell passes.
-func isHarmless(cell string) bool {
+// needsNoEscape is a quick test that nearly every cell passes.
+func needsNoEscape(cell string) bool {
 	for i := range len(cell) {
 		if c := cell[i]; c < ' ' || c > '~' || c == ';' || (i == 0 && (c < '0' || c == '=' || c == '@')) {
 			return false

@@ -8,35 +8,35 @@ import (
 	"github.com/hedgerow-dns/hedgerow/audit/internal/segment"
 )
 
-// headSize is how much of a file's start identifies it. That takes in several
+// fingerprintSize is how much of a file's start identifies it. That covers several
 // records, each with a time to the microsecond.
-const headSize = 1 << 10
+const fingerprintSize = 1 << 10
 
-// A Cursor is a place between two lines of the log. It names its file by
+// A Cursor is a position between two lines of the log. It names its file by
 // content, so it stays valid when the file is rotated, compressed, or renamed
-// or copied by logrotate. The zero Cursor is no place.
+// or copied by logrotate. The zero Cursor is unset.
 type Cursor struct {
-	valid  bool
-	after  int64 // the end of the file before, in nanoseconds since the epoch
-	head   head
-	offset int64
+	valid       bool
+	after       int64 // the end of the file before, in nanoseconds since the epoch
+	fingerprint fingerprint
+	offset      int64
 }
 
-// A head is the checksum of a file's first bytes.
-type head struct {
+// A fingerprint is the checksum of a file's first bytes.
+type fingerprint struct {
 	size int
 	sum  uint32
 }
 
-func readHead(f *segment.File, size int) (head, error) {
+func readFingerprint(f *segment.File, size int) (fingerprint, error) {
 	data, err := f.Head(size)
-	return head{len(data), crc32.ChecksumIEEE(data)}, err
+	return fingerprint{len(data), crc32.ChecksumIEEE(data)}, err
 }
 
-// starts reports whether f starts with the bytes that h was made from.
-func (h head) starts(f *segment.File) (bool, error) {
-	got, err := readHead(f, h.size)
-	return got == h, err
+// matches reports whether f starts with the bytes that fp was made from.
+func (fp fingerprint) matches(f *segment.File) (bool, error) {
+	got, err := readFingerprint(f, fp.size)
+	return got == fp, err
 }
 
 func (c Cursor) at(offset int64) Cursor {
@@ -44,7 +44,7 @@ func (c Cursor) at(offset int64) Cursor {
 	return c
 }
 
-// IsZero reports whether c is no place.
+// IsZero reports whether c is unset.
 func (c Cursor) IsZero() bool { return !c.valid }
 
 const cursorFormat = "%x-%x-%x-%x"
@@ -54,7 +54,7 @@ func (c Cursor) String() string {
 	if c.IsZero() {
 		return ""
 	}
-	return fmt.Sprintf(cursorFormat, c.after, c.head.size, c.head.sum, c.offset)
+	return fmt.Sprintf(cursorFormat, c.after, c.fingerprint.size, c.fingerprint.sum, c.offset)
 }
 
 // ParseCursor reads what [Cursor.String] returns.
@@ -63,8 +63,8 @@ func ParseCursor(text string) (Cursor, error) {
 		return Cursor{}, nil
 	}
 	c := Cursor{valid: true}
-	_, err := fmt.Sscanf(text, cursorFormat, &c.after, &c.head.size, &c.head.sum, &c.offset)
-	if err != nil || c.String() != text || c.offset < 0 || c.head.size < 0 || c.head.size > headSize {
+	_, err := fmt.Sscanf(text, cursorFormat, &c.after, &c.fingerprint.size, &c.fingerprint.sum, &c.offset)
+	if err != nil || c.String() != text || c.offset < 0 || c.fingerprint.size < 0 || c.fingerprint.size > fingerprintSize {
 		return Cursor{}, errors.New("not a cursor of the audit log")
 	}
 	return c, nil

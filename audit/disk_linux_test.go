@@ -22,7 +22,7 @@ func fillDisk(dir string) {
 	}
 	path := dir + "/audit.jsonl"
 	appendText(dir+"/ballast", strings.Repeat("x", 960<<10))
-	warnings := make(chan string, warningQueue)
+	warnings := make(chan string, maxQueuedWarnings)
 	l := must(Open(path, Options{Warn: func(message string) { warnings <- message }}))
 	fmt.Println(<-warnings)
 	n := 1

@@ -14,16 +14,16 @@ import (
 )
 
 const (
-	// lookEvery is how long a writer trusts that its file still has the log's
-	// name. A busy writer thus spreads one stat over many commits, and has left
-	// a file that logrotate renamed before a gzip can have started on it.
-	lookEvery = time.Millisecond
+	// statInterval is how often a writer checks that the path still names its
+	// file. It spreads one stat over many commits, yet is short enough to leave
+	// a file that logrotate renamed before gzip starts on it.
+	statInterval = time.Millisecond
 
-	// rotateRetry spaces attempts to rotate a file that would not be renamed.
+	// rotateRetry is the delay after a failed rotation.
 	rotateRetry = time.Second
 
-	// openAttempts bounds the race with others who rotate while we open.
-	openAttempts = 200
+	// maxOpenAttempts bounds the retries when another process rotates the file during an open.
+	maxOpenAttempts = 200
 
 	// compressWait is how long Open waits for another process to finish
 	// compressing a file. At the default size that takes under a second.
@@ -37,20 +37,20 @@ type fileSink struct {
 	limit   int64
 	pinned  bool
 	warn    func(string)
-	rotated chan struct{} // wakes the upkeep
+	rotated chan struct{} // wakes the maintenance goroutine
 
-	file    *os.File    // nil once closed
-	info    fs.FileInfo // of file, when it was opened
-	size    int64       // at the last look, plus our writes since
-	suspect bool        // the file may end in half a line
-	tornAt  int64       // the size at which it was last seen to
-	stuck   bool        // a failure to rotate has been reported
+	file         *os.File    // nil once closed
+	info         fs.FileInfo // of file, when it was opened
+	size         int64       // at the last stat, plus our writes since
+	maybeTorn    bool        // the file may end in half a line
+	tornAt       int64       // the size at which a partial line was last seen
+	rotateWarned bool        // a failure to rotate has been reported
 
 	rotations uint64
 	held      []*os.File // see holdRotated
 
 	epoch      time.Time // time.Since reads one clock, time.Now two
-	nextLook   time.Duration
+	nextStat   time.Duration
 	nextRotate time.Duration
 }
 
@@ -62,8 +62,8 @@ func openFile(path string, o Options, warn func(string)) (*fileSink, error) {
 		return nil, err
 	}
 	defer f.Close()
-	// A file that someone made beforehand, with touch, is open to all. Sharing
-	// it with a group is a choice, and stays.
+	// A file created beforehand with touch is world-readable. Group access alone
+	// is taken to be deliberate, and is kept.
 	if info, err := f.Stat(); err == nil && info.Mode()&0o007 != 0 {
 		_ = f.Chmod(0o600) // only its owner can
 	}
@@ -74,7 +74,7 @@ func openFile(path string, o Options, warn func(string)) (*fileSink, error) {
 		return s, err
 	}
 	// This is a pinned log's only chance to rotate.
-	if s.due(0) {
+	if s.shouldRotate(0) {
 		s.rotate(0)
 	}
 	s.pinned = true
@@ -98,7 +98,7 @@ func (s *fileSink) holdRotated() error {
 		}
 		f, err := segment.Hold(seg.Path)
 		for errors.Is(err, segment.ErrBusy) && time.Now().Before(deadline) {
-			time.Sleep(lookEvery)
+			time.Sleep(statInterval)
 			f, err = segment.Hold(seg.Path)
 		}
 		switch {
@@ -125,25 +125,25 @@ func create(path string, flags int) (*os.File, error) {
 	return f, err
 }
 
-// reopen moves to the file that has the log's name now.
+// reopen switches to the file that the path names now.
 func (s *fileSink) reopen() error {
-	for range openAttempts {
+	for range maxOpenAttempts {
 		f, err := create(s.path, unix.O_NOFOLLOW)
 		if err != nil {
 			return err
 		}
 		// The name is checked after the lock is taken: until then the file
 		// could be rotated, compressed and deleted under us.
-		if segment.Join(f, s.pinned) && segment.IsAt(f, s.path) {
-			return s.adopt(f)
+		if segment.LockWriter(f, s.pinned) && segment.IsAt(f, s.path) {
+			return s.switchTo(f)
 		}
 		f.Close()
-		time.Sleep(lookEvery)
+		time.Sleep(statInterval)
 	}
 	return fmt.Errorf("%s is locked by another program", s.path)
 }
 
-func (s *fileSink) adopt(f *os.File) error {
+func (s *fileSink) switchTo(f *os.File) error {
 	info, err := f.Stat()
 	if err != nil {
 		f.Close()
@@ -156,38 +156,38 @@ func (s *fileSink) adopt(f *os.File) error {
 		default:
 		}
 	}
-	s.file, s.info, s.size, s.suspect = f, info, info.Size(), info.Size() > 0
+	s.file, s.info, s.size, s.maybeTorn = f, info, info.Size(), info.Size() > 0
 	return nil
 }
 
 func (s *fileSink) write(lines []byte) error {
-	if now := time.Since(s.epoch); now >= s.nextLook || s.suspect || s.due(now) {
-		if err := s.look(); err != nil {
+	if now := time.Since(s.epoch); now >= s.nextStat || s.maybeTorn || s.shouldRotate(now) {
+		if err := s.refresh(); err != nil {
 			return err
 		}
-		if s.due(now) {
+		if s.shouldRotate(now) {
 			s.rotate(now)
 		}
-		s.nextLook = now + lookEvery
+		s.nextStat = now + statInterval
 	}
-	if s.suspect {
-		if err := s.endLine(); err != nil {
+	if s.maybeTorn {
+		if err := s.terminateLine(); err != nil {
 			return err
 		}
 	}
 	n, err := s.file.Write(lines)
 	s.size += int64(n)
-	s.suspect = err != nil
+	s.maybeTorn = err != nil
 	return err
 }
 
-func (s *fileSink) due(now time.Duration) bool {
+func (s *fileSink) shouldRotate(now time.Duration) bool {
 	return s.size >= s.limit && !s.pinned && now >= s.nextRotate
 }
 
-// look catches up with what others have done to the file. It fails only if
-// there is nowhere left to write.
-func (s *fileSink) look() error {
+// refresh detects appends, rotation and deletion by other processes. It fails
+// only if the file was deleted and cannot be created again.
+func (s *fileSink) refresh() error {
 	if info, err := os.Stat(s.path); err == nil && os.SameFile(info, s.info) {
 		s.size = info.Size()
 		return nil
@@ -197,7 +197,7 @@ func (s *fileSink) look() error {
 	if linked && s.pinned {
 		return nil // a new file under the old name would not be masked
 	}
-	// Out of descriptors, a renamed file is still a place to write.
+	// If reopening fails, as with EMFILE, a renamed file can still be written.
 	if err := s.reopen(); err != nil && !linked {
 		return err
 	}
@@ -213,38 +213,38 @@ func (s *fileSink) rotate(now time.Duration) {
 	}
 	if err == nil {
 		segment.CopyOwner(s.file, old)
-		s.stuck = false
+		s.rotateWarned = false
 		s.rotations++
 		return
 	}
 	s.nextRotate = now + rotateRetry
 	if errors.Is(err, segment.ErrBusy) {
-		s.nextRotate = now + lookEvery
-	} else if !s.stuck {
-		s.stuck = true
+		s.nextRotate = now + statInterval
+	} else if !s.rotateWarned {
+		s.rotateWarned = true
 		s.warn(fmt.Sprintf("cannot rotate the audit log, so it keeps growing: %v", err))
 	}
 }
 
-// endLine finishes half a line left by a crash or a full disk.
-func (s *fileSink) endLine() error {
-	torn, size := s.endsTorn()
+// terminateLine ends a partial line left by a crash or a full disk.
+func (s *fileSink) terminateLine() error {
+	torn, size := s.endsMidLine()
 	if torn && size != s.tornAt {
 		// Another process may just be in the middle of a write.
-		time.Sleep(lookEvery)
+		time.Sleep(statInterval)
 		s.tornAt = size
-		torn, size = s.endsTorn()
+		torn, size = s.endsMidLine()
 	}
 	if torn && size == s.tornAt {
 		if _, err := s.file.WriteString("\n"); err != nil {
 			return err
 		}
 	}
-	s.suspect = false
+	s.maybeTorn = false
 	return nil
 }
 
-func (s *fileSink) endsTorn() (torn bool, size int64) {
+func (s *fileSink) endsMidLine() (torn bool, size int64) {
 	info, err := s.file.Stat()
 	if err != nil || info.Size() == 0 {
 		return false, 0

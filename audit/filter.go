@@ -46,7 +46,7 @@ func (f *Filter) Match(r *Record) bool {
 	return true
 }
 
-// needle returns text that the line of every picked record holds, so that most
+// needle returns text that the line of every matching record holds, so that most
 // other lines need not be decoded. It is "" if there is none.
 func (f *Filter) needle() string {
 	switch {
@@ -128,7 +128,8 @@ func (f *Filter) addKinds(value string) error {
 }
 
 func parseTime(text string, now time.Time) (time.Time, error) {
-	switch age, err := ParseAge(strings.TrimSuffix(strings.TrimPrefix(text, "-"), " ago")); {
+	age, err := ParseAge(strings.TrimSuffix(strings.TrimPrefix(text, "-"), " ago"))
+	switch {
 	case err == nil:
 		return now.Add(-age), nil
 	case errors.Is(err, errMonths):

@@ -10,10 +10,10 @@ import (
 	"github.com/hedgerow-dns/hedgerow/audit/internal/segment"
 )
 
-// followEvery is the pause between looks at a log that had nothing new.
-const followEvery = 100 * time.Millisecond
+// pollInterval is the pause between polls of a log that had nothing new.
+const pollInterval = 100 * time.Millisecond
 
-// Follow visits the picked records after from, and then each new one, until ctx
+// Follow visits the matching records after from, and then each new one, until ctx
 // ends or a callback fails. The zero Cursor is the end of the log. However slow
 // the visitor, it sees every record once and each writer's in order, unless the
 // file is deleted first. idle, which may be nil, is called after each burst.
@@ -28,7 +28,7 @@ func (rd Reader) Follow(ctx context.Context, from Cursor, visit func(*Record) er
 		}
 		from = end.Next
 	}
-	f := &follower{Reader: rd, visit: visit, lead: &tail{at: from}}
+	f := &follower{Reader: rd, visit: visit, current: &followedFile{at: from}}
 	defer f.close()
 	err := f.run(ctx, idle)
 	if errors.Is(err, Stop) {
@@ -43,21 +43,21 @@ type follower struct {
 	chunk chunk
 	torn  int
 
-	lead *tail
-	// Rotated files, oldest first, that a writer has not yet left.
-	stragglers []*tail
+	current *followedFile
+	// Rotated files, oldest first, that a writer still has open.
+	draining []*followedFile
 }
 
-// A tail is a place in an open file.
-type tail struct {
-	file *segment.File // nil while the place has yet to be found
+// A followedFile is an open file and a position in it.
+type followedFile struct {
+	file *segment.File // nil until the position has been located
 	at   Cursor
 	name string // the log's path, if this was the current file when opened
 	end  int64  // otherwise when it was rotated, in nanoseconds
 }
 
 func (f *follower) close() {
-	for _, t := range append(f.stragglers, f.lead) {
+	for _, t := range append(f.draining, f.current) {
 		if t.file != nil {
 			t.file.Close()
 		}
@@ -65,14 +65,14 @@ func (f *follower) close() {
 }
 
 func (f *follower) run(ctx context.Context, idle func(Result) error) error {
-	tick := time.NewTicker(followEvery)
+	tick := time.NewTicker(pollInterval)
 	defer tick.Stop()
-	var told Result
+	var reported Result
 	for ctx.Err() == nil {
 		moved, err := f.step(ctx)
-		now := Result{Next: f.lead.at, Torn: f.torn, Found: f.lead.file != nil}
-		if news := now != told || len(f.stragglers) > 0; news && err == nil && idle != nil {
-			told, err = now, idle(now)
+		now := Result{Next: f.current.at, Torn: f.torn, Found: f.current.file != nil}
+		if changed := now != reported || len(f.draining) > 0; changed && err == nil && idle != nil {
+			reported, err = now, idle(now)
 		}
 		if err != nil {
 			return err
@@ -89,27 +89,27 @@ func (f *follower) run(ctx context.Context, idle func(Result) error) error {
 
 // step reads what is new, and reports whether it has moved to another file.
 func (f *follower) step(ctx context.Context) (moved bool, err error) {
-	lead := f.lead
-	if lead.file == nil {
+	current := f.current
+	if current.file == nil {
 		return f.move(false)
 	}
-	rotated := lead.name == "" || !lead.file.IsAt(lead.name)
+	rotated := current.name == "" || !current.file.IsAt(current.name)
 	// Sizes are taken newest file first and read oldest first. So if a writer's
 	// record is seen in one file, so is all that it wrote to those before.
-	if err := lead.file.Refresh(!rotated); err != nil {
+	if err := current.file.Refresh(!rotated); err != nil {
 		return false, err
 	}
-	if err := f.drainStragglers(ctx); err != nil {
+	if err := f.drainRotated(ctx); err != nil {
 		return false, err
 	}
-	intact, err := f.drain(ctx, lead)
+	intact, err := f.drain(ctx, current)
 	switch {
 	case err != nil:
 		return false, err
-	case !intact, rotated && lead.at.head.size == 0 && lead.name != "":
-		// Truncated, or too empty to be told from the next: find the place anew.
-		lead.file.Close()
-		lead.file = nil
+	case !intact, rotated && current.at.fingerprint.size == 0 && current.name != "":
+		// Truncated, or too empty to be reported from the next: locate the position again.
+		current.file.Close()
+		current.file = nil
 		return true, nil
 	case rotated:
 		return f.move(true)
@@ -117,9 +117,9 @@ func (f *follower) step(ctx context.Context) (moved bool, err error) {
 	return false, nil
 }
 
-func (f *follower) drainStragglers(ctx context.Context) error {
-	var left []*tail
-	for _, t := range slices.Backward(f.stragglers) {
+func (f *follower) drainRotated(ctx context.Context) error {
+	var left []*followedFile
+	for _, t := range slices.Backward(f.draining) {
 		if !t.file.HasWriters() {
 			left = append(left, t)
 		}
@@ -127,24 +127,24 @@ func (f *follower) drainStragglers(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, t := range f.stragglers {
+	for _, t := range f.draining {
 		if _, err := f.drain(ctx, t); err != nil {
 			return err
 		}
 	}
 	for _, t := range left {
 		t.file.Close()
-		f.stragglers = slices.DeleteFunc(f.stragglers, func(other *tail) bool { return other == t })
+		f.draining = slices.DeleteFunc(f.draining, func(other *followedFile) bool { return other == t })
 	}
 	return nil
 }
 
 // drain visits t's records up to its file's size. It reports false if the file
 // has been truncated under it.
-func (f *follower) drain(ctx context.Context, t *tail) (intact bool, err error) {
+func (f *follower) drain(ctx context.Context, t *followedFile) (intact bool, err error) {
 	for t.at.offset < t.file.Size() && err == nil {
 		block := segment.Range{From: t.at.offset, To: t.file.Block(t.at.offset).To}
-		if err := f.chunk.load(t.file, block, &f.Filter); err != nil {
+		if err := f.chunk.read(t.file, block, &f.Filter); err != nil {
 			return false, err
 		}
 		// Checked after the read, which a truncation could have come before.
@@ -163,59 +163,60 @@ func (f *follower) drain(ctx context.Context, t *tail) (intact bool, err error) 
 	return t.intact()
 }
 
-// intact checks the head of a file that logrotate could truncate, and extends
+// intact checks the fingerprint of a file that logrotate could truncate, and extends
 // it as the file grows.
-func (t *tail) intact() (bool, error) {
+func (t *followedFile) intact() (bool, error) {
 	if t.name == "" {
 		return true, nil
 	}
-	longer, err := readHead(t.file, headSize)
+	longer, err := readFingerprint(t.file, fingerprintSize)
 	if err != nil {
 		return false, err
 	}
-	same, err := t.at.head.starts(t.file)
+	same, err := t.at.fingerprint.matches(t.file)
 	if !same || !t.file.Reaches(t.at.offset) {
 		return false, err
 	}
-	t.at.head = longer
+	t.at.fingerprint = longer
 	return true, nil
 }
 
-// move opens the file that holds the lead's place or, if past is set, the next.
+// move opens the file that holds the current position or, if past is set, the next.
 func (f *follower) move(past bool) (bool, error) {
-	v, err := openView(f.Path)
+	snap, err := openSnapshot(f.Path)
 	if err != nil {
 		return false, err
 	}
-	defer v.close()
-	i, offset, err := f.lead.find(v, past)
-	for ; err == nil && i <= v.last(); i, offset = i+1, 0 {
-		next := new(tail)
-		if next.file, next.at, err = v.open(i); next.file == nil {
+	defer snap.close()
+	i, offset, err := f.current.find(snap, past)
+	for ; err == nil && i <= snap.last(); i, offset = i+1, 0 {
+		next := new(followedFile)
+		next.file, next.at, err = snap.open(i)
+		if next.file == nil {
 			continue
 		}
 		if next.file.Reaches(offset) {
 			next.at.offset = offset
 		}
-		if i == v.last() {
-			next.name, v.current = v.path, nil
+		if i == snap.last() {
+			next.name, snap.current = snap.path, nil
 		} else {
-			next.end = v.rotated[i].End.UnixNano()
+			next.end = snap.rotated[i].End.UnixNano()
 		}
-		if f.lead.file != nil {
-			f.stragglers = append(f.stragglers, f.lead)
+		if f.current.file != nil {
+			f.draining = append(f.draining, f.current)
 		}
-		f.lead = next
+		f.current = next
 		return true, nil
 	}
 	return false, err
 }
 
-func (t *tail) find(v *view, past bool) (index int, offset int64, err error) {
+func (t *followedFile) find(snap *snapshot, past bool) (index int, offset int64, err error) {
 	if past && t.name == "" && t.end != 0 {
-		return v.firstAfter(t.end), 0, nil
+		return snap.firstAfter(t.end), 0, nil
 	}
-	index, found, err := v.locate(t.at)
+	index, found, err := snap.locate(t.at)
 	switch {
 	case found && past:
 		return index + 1, 0, err

@@ -80,7 +80,7 @@ func TestFollowOutlivesItsFile(t *testing.T) {
 			writeRange(l, "a", 1, 90)
 			eventually(t, "the follower catches up", func() bool { return followed.reached("a") == 90 })
 			check(lose(path))
-			lookAgain(l)
+			expireStat(l)
 			writeRange(l, "a", 91, 120) // longer than what was lost
 			eventually(t, "the follower goes on", func() bool { return followed.reached("a") == 120 })
 		})
@@ -95,6 +95,6 @@ func TestFollowKeepsReadingAFileThatAWriterHasNotLeft(t *testing.T) {
 	defer late.mu.Unlock()
 	writeRange(rotating, "a", 1, 30)
 	eventually(t, "the follower passes the late writer's file", func() bool { return followed.reached("a") == 30 })
-	must(late.upkeep.file.file.WriteString(line(numbered("late", 1))))
+	must(late.maintenance.file.file.WriteString(line(numbered("late", 1))))
 	eventually(t, "the late record comes", func() bool { return followed.reached("late") == 1 })
 }

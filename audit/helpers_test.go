@@ -161,9 +161,9 @@ func eventually(t *testing.T, what string, done func() bool) {
 	}
 }
 
-// lookAgain stands for the passing of lookEvery.
-func lookAgain(l *Log) {
+// expireStat stands for the passing of statInterval.
+func expireStat(l *Log) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.upkeep.file.nextLook = 0
+	l.maintenance.file.nextStat = 0
 }

@@ -29,8 +29,8 @@ type Options struct {
 	// log that shares them rotates or compresses one. Open itself first rotates
 	// a file that has reached Rotate, unless another log pins it, and applies Keep.
 	NoRotate bool
-	// Warn hears of failures, recoveries and low disk space. It is called from
-	// one goroutine, never from Commit's, so it may block.
+	// Warn is called on failures, recoveries and low disk space. It runs on a
+	// goroutine of its own, so it may block.
 	Warn func(string)
 	// OnRecord is given each record that goes to Write or to a batch from NewBatch,
 	// written or not. It may be called from many goroutines, and must be quick.
@@ -47,21 +47,21 @@ type sink interface {
 
 // A Log writes records. It is safe for concurrent use.
 type Log struct {
-	down     atomic.Bool // failing or closed
-	batches  sync.Pool   // for Write
-	onRecord func(Record)
-	warnings *warnings
-	upkeep   *upkeep // nil unless the sink is a file
+	down        atomic.Bool // failing or closed
+	batches     sync.Pool   // for Write
+	onRecord    func(Record)
+	warnings    *warnings
+	maintenance *maintenance // nil unless the sink is a file
 
 	mu       sync.Mutex
 	sink     sink // nil once closed
 	gap      gap
-	written  tally
+	written  recordCounts
 	failures uint64
 	lost     uint64
 }
 
-// A gap is a stretch in which the log could not be written.
+// A gap is a period in which the log could not be written.
 type gap struct {
 	since time.Time
 	cause error
@@ -98,17 +98,17 @@ func (l *Log) open(path string, o Options) error {
 	if err != nil {
 		return err
 	}
-	u := &upkeep{file: file, mu: &l.mu, keep: o.Keep, quit: make(chan struct{}), done: make(chan struct{})}
+	m := &maintenance{file: file, mu: &l.mu, keep: o.Keep, quit: make(chan struct{}), done: make(chan struct{})}
 	if o.NoRotate {
 		// The caller may mask the files by name, so the names must be final on return.
-		u.tidy()
-		u.keep = Keep{}
+		m.cleanup()
+		m.keep = Keep{}
 		if err := file.holdRotated(); err != nil {
 			return errors.Join(err, file.close())
 		}
 	}
-	l.sink, l.upkeep = file, u
-	go u.run()
+	l.sink, l.maintenance = file, m
+	go m.run()
 	return nil
 }
 
@@ -166,7 +166,8 @@ func (l *Log) write(b *Batch) error {
 		l.written.merge(&b.counts)
 		return nil
 	}
-	if !l.down.Swap(true) {
+	wasDown := l.down.Swap(true)
+	if !wasDown {
 		l.gap = gap{since: time.Now(), cause: err}
 		l.warnings.send(fmt.Sprintf("cannot write the audit log: %v; nothing is allowed until it can be written", err))
 	}
@@ -203,8 +204,8 @@ func (l *Log) Stats() Stats {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	stats := Stats{Records: l.written.counts(), Failures: l.failures, Lost: l.lost}
-	if l.upkeep != nil {
-		stats.Rotations = l.upkeep.file.rotations
+	if l.maintenance != nil {
+		stats.Rotations = l.maintenance.file.rotations
 	}
 	return stats
 }
@@ -224,7 +225,7 @@ func (l *Log) Close() error {
 	err := sink.close()
 	l.mu.Unlock()
 
-	l.upkeep.stop()
+	l.maintenance.stop()
 	l.warnings.stop()
 	return err
 }

@@ -125,7 +125,7 @@ func TestADeletedLogComesBack(t *testing.T) {
 	l := openLog(t, path, Options{})
 	writeRange(l, "old", 1, 5)
 	check(os.RemoveAll(filepath.Dir(path)))
-	lookAgain(l)
+	expireStat(l)
 	writeRange(l, "new", 1, 5)
 	wantLog(t, path, 5, "new")
 }
@@ -154,7 +154,7 @@ func TestALateWriterLosesNothing(t *testing.T) {
 			t.Fatalf("%d plain and %d compressed files while a writer remains", plain, compressed)
 		}
 		for n := 1; n <= 20; n++ {
-			must(late.upkeep.file.file.WriteString(line(numbered("late", n))))
+			must(late.maintenance.file.file.WriteString(line(numbered("late", n))))
 		}
 	}()
 	eventually(t, "the idle writer lets the file be compressed", func() bool {
@@ -203,8 +203,8 @@ func TestAPinnedLogAppliesKeepOnlyWhenItIsOpened(t *testing.T) {
 	path := tempLog(t)
 	appendText(path, typicalLine)
 	l := openLog(t, path, Options{NoRotate: true, Rotate: 1, Keep: Keep{Size: 1}})
-	if files := must(Rotated(path)); len(files) != 0 || sizeOf(path) != 0 || l.upkeep.keep != (Keep{}) {
-		t.Errorf("Open left %v, and will go on applying %+v", files, l.upkeep.keep)
+	if files := must(Rotated(path)); len(files) != 0 || sizeOf(path) != 0 || l.maintenance.keep != (Keep{}) {
+		t.Errorf("Open left %v, and will go on applying %+v", files, l.maintenance.keep)
 	}
 }
 
@@ -212,7 +212,7 @@ func TestRotatedFilesKeepTheirNamesWhileTheLogIsPinned(t *testing.T) {
 	path := tempLog(t)
 	appendText(path, typicalLine)
 	late := must(os.Open(path)) // a writer that keeps Open from compressing the file
-	segment.Join(late, false)
+	segment.LockWriter(late, false)
 	pinned := openLog(t, path, Options{NoRotate: true, Rotate: 1})
 	before := must(Rotated(path))
 	check(late.Close())
@@ -259,7 +259,7 @@ func TestAPinnedLogStaysWithItsFile(t *testing.T) {
 	path := tempLog(t)
 	l := openLog(t, path, Options{NoRotate: true})
 	check(os.Rename(path, path+".moved"))
-	lookAgain(l)
+	expireStat(l)
 	writeRange(l, "a", 1, 3)
 	wantLog(t, path+".moved", 3, "a")
 }
@@ -270,7 +270,7 @@ func TestALinkPlantedLaterIsNotFollowed(t *testing.T) {
 	check(os.Link(path, path+".1"))
 	check(os.Symlink(other, path+".new"))
 	check(os.Rename(path+".new", path))
-	lookAgain(l)
+	expireStat(l)
 	writeRange(l, "a", 1, 3)
 	wantLog(t, other, 0, "a")
 }
@@ -309,7 +309,7 @@ func TestLogrotate(t *testing.T) {
 				if out, err := exec.Command(need.Program(t, "logrotate"), "-f", "-s", dir+"/state", dir+"/conf").CombinedOutput(); err != nil {
 					t.Fatalf("%v: %s", err, out)
 				}
-				lookAgain(l)
+				expireStat(l)
 			}
 			writeRange(l, "a", 301, 301)
 			if got := string(must(os.ReadFile(path))); got != line(numbered("a", 301)) {

@@ -31,11 +31,12 @@ func FollowPipe(r io.Reader, filter Filter, visit func(*Record) error, idle func
 		if err == nil {
 			err = idle(result)
 		}
-		if err = cmp.Or(err, readErr); errors.Is(err, Stop) || errors.Is(err, io.EOF) {
+		err = cmp.Or(err, readErr)
+		if errors.Is(err, Stop) || errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		held = min(copy(buf, data[end:]), MaxLine) // so much is enough to make it torn
+		held = min(copy(buf, data[end:]), MaxLine) // a longer line is torn anyway, so the rest is dropped
 	}
 }

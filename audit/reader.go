@@ -18,7 +18,7 @@ var Stop = errors.New("stop reading the audit log") //nolint:errname,revive,stat
 type Reader struct {
 	Path   string
 	Filter Filter
-	// Progress, if set, is told now and then what share of a scan is done.
+	// Progress, if set, is called after each block with the fraction of the scan that is done.
 	Progress func(done float64)
 }
 
@@ -31,49 +31,50 @@ type Result struct {
 	Next Cursor
 	// Torn counts the lines that were skipped because they are not whole records.
 	Torn int
-	// Lines counts the lines read that are records or their remains, picked or
+	// Lines counts the lines read that are records or their remains, matching or
 	// not. If there are torn lines and none of these, the file is no audit log.
 	Lines int
 	// Found reports whether the log has any file.
 	Found bool
 }
 
-// Scan visits the picked records after from, oldest first. The zero Cursor is
+// Scan visits the matching records after from, oldest first. The zero Cursor is
 // the start of the log.
 func (rd Reader) Scan(ctx context.Context, from Cursor, visit func(*Record) error) (Result, error) {
 	return (&scan{Reader: rd, visit: visit}).run(ctx, from)
 }
 
-// ScanBack visits the picked records before from, newest first. The zero Cursor
+// ScanBack visits the matching records before from, newest first. The zero Cursor
 // is the end of the log.
 func (rd Reader) ScanBack(ctx context.Context, from Cursor, visit func(*Record) error) (Result, error) {
 	return (&scan{Reader: rd, visit: visit, backward: true}).run(ctx, from)
 }
 
-// Tail visits the last n picked records, oldest first. It reads no more of the
+// Tail visits the last n matching records, oldest first. It reads no more of the
 // log than it takes to find them, and holds none of them in memory.
 func (rd Reader) Tail(ctx context.Context, n int, visit func(*Record) error) (Result, error) {
-	v, err := openView(rd.Path)
+	snap, err := openSnapshot(rd.Path)
 	if err != nil {
 		return Result{}, err
 	}
-	defer v.close()
+	defer snap.close()
 	if n <= 0 {
 		rd.Filter = Filter{} // only the end is wanted, and any record will stop the search
 	}
 	found := 0
 	back := &scan{Reader: rd, backward: true, visit: func(*Record) error {
-		if found++; found >= n {
+		found++
+		if found >= n {
 			return Stop
 		}
 		return nil
 	}}
-	result, err := back.over(ctx, v, Cursor{})
+	result, err := back.over(ctx, snap, Cursor{})
 	if err != nil || found == 0 || n <= 0 {
 		result.Next = result.Head
 		return result, err
 	}
-	return (&scan{Reader: rd, visit: visit}).over(ctx, v, result.Next)
+	return (&scan{Reader: rd, visit: visit}).over(ctx, snap, result.Next)
 }
 
 // A Page is some records, newest first, and where to find the older ones.
@@ -82,7 +83,7 @@ type Page struct {
 	Result
 }
 
-// Page returns up to n picked records before from; the zero Cursor is the end of
+// Page returns up to n matching records before from; the zero Cursor is the end of
 // the log. A deadline on ctx is a budget for the search: when it passes, Page
 // returns what it has, with a Next that goes on from there, and no error.
 func (rd Reader) Page(ctx context.Context, from Cursor, n int) (Page, error) {

@@ -12,46 +12,45 @@ import (
 )
 
 const (
-	// disorder is how far a record's time may stray from its neighbours' and
+	// maxTimeSkew is how far a record's time may stray from its neighbours' and
 	// still be found by Since and Until. Records are stamped before they are
 	// written, and a look-up or a dial can take seconds.
-	disorder = time.Minute
+	maxTimeSkew = time.Minute
 
-	// maxLoaders bounds a scan's memory; more would outrun any visitor.
-	maxLoaders = 8
+	// maxReadAhead bounds a scan's memory; more would outrun any visitor.
+	maxReadAhead = 8
 )
 
-// A scan is one pass over a log. Blocks are decoded side by side and visited in
-// order.
+// A scan is one pass over a log. Blocks are decoded in parallel and visited in order.
 type scan struct {
 	Reader
 	visit    func(*Record) error
 	backward bool
 
 	result      Result
-	idle        []*load
-	done, total int64 // in view.weight's units
+	free        []*blockRead
+	done, total int64 // in snapshot.weight's units
 }
 
-// A load is a block on its way to the visitor.
-type load struct {
+// A blockRead is a block that a goroutine reads and parses ahead of the visitor.
+type blockRead struct {
 	chunk
 	block segment.Range
 	ready chan error
 }
 
 func (s *scan) run(ctx context.Context, from Cursor) (Result, error) {
-	v, err := openView(s.Path)
+	snap, err := openSnapshot(s.Path)
 	if err != nil {
 		return Result{}, err
 	}
-	defer v.close()
-	return s.over(ctx, v, from)
+	defer snap.close()
+	return s.over(ctx, snap, from)
 }
 
-func (s *scan) over(ctx context.Context, v *view, from Cursor) (Result, error) {
-	s.result.Found = v.current != nil || len(v.rotated) > 0
-	first, offset, err := s.begin(v, from)
+func (s *scan) over(ctx context.Context, snap *snapshot, from Cursor) (Result, error) {
+	s.result.Found = snap.current != nil || len(snap.rotated) > 0
+	first, offset, err := s.begin(snap, from)
 	if err != nil {
 		return s.result, err
 	}
@@ -59,11 +58,11 @@ func (s *scan) over(ctx context.Context, v *view, from Cursor) (Result, error) {
 	if s.backward {
 		step, edge = -1, math.MaxInt64
 	}
-	for i := first; s.Progress != nil && i >= 0 && i <= v.last(); i += step {
-		s.total += v.weight(i)
+	for i := first; s.Progress != nil && i >= 0 && i <= snap.last(); i += step {
+		s.total += snap.weight(i)
 	}
-	for i := first; i >= 0 && i <= v.last() && err == nil; i += step {
-		err = s.file(ctx, v, i, offset)
+	for i := first; i >= 0 && i <= snap.last() && err == nil; i += step {
+		err = s.file(ctx, snap, i, offset)
 		offset = edge
 	}
 	if errors.Is(err, Stop) {
@@ -76,31 +75,31 @@ func (s *scan) over(ctx context.Context, v *view, from Cursor) (Result, error) {
 }
 
 // begin returns the file and the offset at which to start.
-func (s *scan) begin(v *view, from Cursor) (index int, offset int64, err error) {
+func (s *scan) begin(snap *snapshot, from Cursor) (index int, offset int64, err error) {
 	switch {
 	case !from.IsZero():
-		index, found, err := v.locate(from)
+		index, found, err := snap.locate(from)
 		if !found {
 			from.offset = 0
 		}
 		return index, from.offset, err
 	case s.backward:
-		return v.last(), math.MaxInt64, nil
+		return snap.last(), math.MaxInt64, nil
 	}
 	return 0, 0, nil
 }
 
-// file scans file i, from offset to the end that lies ahead.
-func (s *scan) file(ctx context.Context, v *view, i int, offset int64) error {
-	// Looking into logrotate's files can mean inflating them whole.
-	if i < v.last() && !v.rotated[i].Ours && v.rotated[i].End.Add(disorder).Before(s.Filter.Since) {
+// file scans file i, from offset on, in the scan's direction.
+func (s *scan) file(ctx context.Context, snap *snapshot, i int, offset int64) error {
+	// Opening one of logrotate's files can mean decompressing all of it.
+	if i < snap.last() && !snap.rotated[i].Ours && snap.rotated[i].End.Add(maxTimeSkew).Before(s.Filter.Since) {
 		return nil
 	}
-	file, start, err := v.open(i)
+	file, start, err := snap.open(i)
 	if err != nil {
 		return err
 	}
-	defer v.release(file)
+	defer snap.release(file)
 	size := int64(0)
 	if file != nil {
 		size = file.Size()
@@ -114,7 +113,7 @@ func (s *scan) file(ctx context.Context, v *view, i int, offset int64) error {
 			s.result.Head = s.result.Next
 		}
 	}
-	weight := v.weight(i)
+	weight := snap.weight(i)
 	if err := s.blocks(ctx, file, s.plan(file, todo), weight); err != nil {
 		return err
 	}
@@ -125,9 +124,9 @@ func (s *scan) file(ctx context.Context, v *view, i int, offset int64) error {
 	return nil
 }
 
-// plan returns the blocks of todo that may hold picked records, in the order
-// to read them. Each block is judged alone, so a clock that was once set back
-// hides nothing.
+// plan returns the blocks of todo that may hold matching records, in the order
+// to read them. Each block is tested on its own, not by binary search, since
+// the clock may have been set back.
 func (s *scan) plan(file *segment.File, todo segment.Range) (blocks []segment.Range) {
 	timed := !s.Filter.Since.IsZero() || !s.Filter.Until.IsZero()
 	for at := todo.From; at < todo.To; {
@@ -149,35 +148,35 @@ func (f *Filter) mayMatch(span segment.Span) bool {
 		return true
 	}
 	earliest, latest := time.UnixMicro(min(span.First, span.Last)), time.UnixMicro(max(span.First, span.Last))
-	return !latest.Add(disorder).Before(f.Since) && (f.Until.IsZero() || earliest.Add(-disorder).Before(f.Until))
+	return !latest.Add(maxTimeSkew).Before(f.Since) && (f.Until.IsZero() || earliest.Add(-maxTimeSkew).Before(f.Until))
 }
 
 func (s *scan) blocks(ctx context.Context, file *segment.File, blocks []segment.Range, weight int64) error {
-	var queue []*load
+	var queue []*blockRead
 	defer func() {
-		for _, l := range queue {
-			<-l.ready //nolint:errcheck // The scan has ended; this only waits for it to let go of the file.
+		for _, b := range queue {
+			<-b.ready //nolint:errcheck // The scan has ended; this only waits until the file can be closed.
 		}
 	}()
-	width := min(runtime.GOMAXPROCS(0)+2, maxLoaders)
+	width := min(runtime.GOMAXPROCS(0)+2, maxReadAhead)
 	for i := range blocks {
 		// Read-ahead starts at none, since one block often fills a page.
 		for len(queue) < min(i+1, width) && i+len(queue) < len(blocks) {
 			queue = append(queue, s.start(file, blocks[i+len(queue)]))
 		}
-		l := queue[0]
+		b := queue[0]
 		queue = queue[1:]
-		if err := <-l.ready; err != nil {
+		if err := <-b.ready; err != nil {
 			return err
 		}
-		if err := s.deliver(l); err != nil {
+		if err := s.deliver(b); err != nil {
 			return err
 		}
-		s.idle = append(s.idle, l)
+		s.free = append(s.free, b)
 		if s.total > 0 {
 			s.Progress((float64(s.done) + float64(weight)*float64(i+1)/float64(len(blocks))) / float64(s.total))
 		}
-		// Checked last, so that even a spent deadline makes headway.
+		// Checked last, so that a scan makes progress even with an expired deadline.
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -185,38 +184,40 @@ func (s *scan) blocks(ctx context.Context, file *segment.File, blocks []segment.
 	return nil
 }
 
-func (s *scan) start(file *segment.File, block segment.Range) *load {
-	var l *load
-	if n := len(s.idle); n > 0 {
-		l, s.idle = s.idle[n-1], s.idle[:n-1]
+func (s *scan) start(file *segment.File, block segment.Range) *blockRead {
+	var b *blockRead
+	if n := len(s.free); n > 0 {
+		b, s.free = s.free[n-1], s.free[:n-1]
 	} else {
-		l = &load{ready: make(chan error, 1)}
+		b = &blockRead{ready: make(chan error, 1)}
 	}
-	l.block = block
-	go func() { l.ready <- l.load(file, block, &s.Filter) }()
-	return l
+	b.block = block
+	go func() { b.ready <- b.read(file, block, &s.Filter) }()
+	return b
 }
 
 // deliver visits a block's records, and moves the result past what it covered.
-func (s *scan) deliver(l *load) (err error) {
-	covered := l.block
+func (s *scan) deliver(b *blockRead) (err error) {
+	covered := b.block
 	if s.backward {
-		for i := len(l.entries) - 1; i >= 0 && err == nil; i-- {
-			if err = s.visit(&l.entries[i].Record); err != nil {
-				covered.From = l.entries[i].from
+		for i := len(b.entries) - 1; i >= 0 && err == nil; i-- {
+			err = s.visit(&b.entries[i].Record)
+			if err != nil {
+				covered.From = b.entries[i].from
 			}
 		}
 		s.result.Next.offset = covered.From
 	} else {
-		for i := 0; i < len(l.entries) && err == nil; i++ {
-			if err = s.visit(&l.entries[i].Record); err != nil {
-				covered.To = l.entries[i].to
+		for i := 0; i < len(b.entries) && err == nil; i++ {
+			err = s.visit(&b.entries[i].Record)
+			if err != nil {
+				covered.To = b.entries[i].to
 			}
 		}
 		s.result.Next.offset = covered.To
 	}
-	s.result.Lines += l.lines
-	for _, offset := range l.torn {
+	s.result.Lines += b.lines
+	for _, offset := range b.torn {
 		if offset >= covered.From && offset < covered.To {
 			s.result.Torn++
 		}

@@ -14,7 +14,7 @@ const recordStart = segment.RecordStart
 
 // A scanner reads lines laid out exactly as the encoder writes them, without
 // allocating: a record's strings are parts of the line, and its slices parts of
-// the scanner's. It refuses anything else, which Record.decode then judges.
+// the scanner's. It refuses anything else, which then goes to Record.decode.
 type scanner struct {
 	rest string // what is left of the line; emptied by a failure
 
@@ -26,14 +26,15 @@ type scanner struct {
 	names  []policy.Name
 }
 
-// reset takes back the memory of the records scanned so far.
+// reset lets the scanner reuse the slices of earlier records.
 func (s *scanner) reset() {
 	*s = scanner{labels: s.labels[:0], addrs: s.addrs[:0], names: s.names[:0]}
 }
 
 // scan fills r, which must be zero, and reports whether it could.
 func (s *scanner) scan(line string, r *Record) bool {
-	if s.rest = line; !s.skip(recordStart) {
+	s.rest = line
+	if !s.skip(recordStart) {
 		return false
 	}
 	r.Time = s.time()

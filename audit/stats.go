@@ -1,6 +1,10 @@
 package audit
 
-import "github.com/hedgerow-dns/hedgerow/policy"
+import (
+	"slices"
+
+	"github.com/hedgerow-dns/hedgerow/policy"
+)
 
 // Stats counts what a [Log] has done since it was opened.
 type Stats struct {
@@ -25,33 +29,31 @@ func (s Stats) Total() (n uint64) {
 	return n
 }
 
-// A tally counts records by their place in Kinds, and by action. The last row
-// is for kinds that an embedding program made up.
-type tally [kindCount + 1][3]uint64
+// recordCounts is indexed by position in Kinds, then by action. The last row is
+// for kinds that an embedding program defines.
+type recordCounts [kindCount + 1][3]uint64
 
-func (t *tally) add(r *Record) {
-	row := 0
-	if r.Kind != KindDNS {
-		kinds := Kinds()
-		for row < len(kinds) && kinds[row] != r.Kind {
-			row++
-		}
+func (c *recordCounts) add(r *Record) {
+	kinds := Kinds()
+	row := slices.Index(kinds[:], r.Kind)
+	if row < 0 {
+		row = kindCount
 	}
-	t[row][min(r.Action, 2)]++
+	c[row][min(r.Action, 2)]++
 }
 
-func (t *tally) merge(other *tally) {
-	for row := range t {
-		for action := range t[row] {
-			t[row][action] += other[row][action]
+func (c *recordCounts) merge(other *recordCounts) {
+	for row := range c {
+		for action := range c[row] {
+			c[row][action] += other[row][action]
 		}
 	}
 }
 
-func (t *tally) counts() (counts []Count) {
+func (c *recordCounts) counts() (counts []Count) {
 	kinds := Kinds()
 	for row, kind := range append(kinds[:], "other") {
-		for action, n := range t[row] {
+		for action, n := range c[row] {
 			if n > 0 {
 				counts = append(counts, Count{kind, policy.Action(action), n})
 			}

@@ -67,7 +67,8 @@ func parseAge(text string) (time.Duration, error) {
 	default:
 		return time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
 	}
-	if n *= float64(24 * time.Hour); !ok || n >= math.MaxInt64 {
+	n *= float64(24 * time.Hour)
+	if !ok || n >= math.MaxInt64 {
 		return 0, fmt.Errorf("%q is not an age such as 30d", text)
 	}
 	return time.Duration(n), nil

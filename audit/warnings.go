@@ -2,8 +2,8 @@ package audit
 
 import "time"
 
-// warningQueue is how many warnings may wait; later ones are dropped.
-const warningQueue = 16
+// maxQueuedWarnings is how many warnings may wait; later ones are dropped.
+const maxQueuedWarnings = 16
 
 // warnings delivers messages from a goroutine of its own: standard error may
 // be the very pipe that has stalled. A nil *warnings discards them.
@@ -16,7 +16,7 @@ func startWarnings(warn func(string)) *warnings {
 	if warn == nil {
 		return nil
 	}
-	w := &warnings{queue: make(chan string, warningQueue), done: make(chan struct{})}
+	w := &warnings{queue: make(chan string, maxQueuedWarnings), done: make(chan struct{})}
 	go func() {
 		defer close(w.done)
 		for message := range w.queue {

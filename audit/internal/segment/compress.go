@@ -15,7 +15,7 @@ import (
 // it is still in use. The plain file goes last, so after a crash at any point
 // it is still there, and compressing it again overwrites what was left behind.
 func Compress(path string) error {
-	in, err := claim(path)
+	in, err := openExclusive(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // another process has done it
 	}

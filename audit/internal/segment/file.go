@@ -101,11 +101,12 @@ func (f *File) Refresh(growing bool) error {
 	if err != nil {
 		return err
 	}
-	if f.size, f.unfinished = info.Size(), 0; !growing {
+	f.size, f.unfinished = info.Size(), 0
+	if !growing {
 		return nil
 	}
-	for _, reach := range []int64{1, MaxLine} {
-		from := max(f.size-reach, 0)
+	for _, window := range []int64{1, MaxLine} {
+		from := max(f.size-window, 0)
 		tail, err := f.readAt(nil, from, f.size)
 		if err != nil {
 			return err
@@ -169,7 +170,7 @@ func (f *File) Head(n int) ([]byte, error) {
 	if len(f.frames) == 0 {
 		return nil, nil
 	}
-	head, err := f.inflate(0, new(Buffer))
+	head, err := f.decompress(0, new(Buffer))
 	return head[:min(n, len(head))], err
 }
 
@@ -185,7 +186,7 @@ type Buffer struct {
 func (f *File) Read(r Range, buf *Buffer) (lines []byte, offset int64, err error) {
 	if f.plain != nil {
 		i := f.frameAt(r.From)
-		lines, err = f.inflate(i, buf)
+		lines, err = f.decompress(i, buf)
 		offset = f.plain[i]
 	} else {
 		lines, offset, err = f.readAround(r, buf)
@@ -223,7 +224,7 @@ func (f *File) readAround(r Range, buf *Buffer) (data []byte, offset int64, err 
 	return data, offset, err
 }
 
-func (f *File) inflate(i int, buf *Buffer) (data []byte, err error) {
+func (f *File) decompress(i int, buf *Buffer) (data []byte, err error) {
 	if buf.decoder == nil {
 		// With no stream it starts no goroutine, and so needs no Close.
 		buf.decoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(2*BlockSize))

@@ -8,14 +8,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Processes agree through advisory locks on two bytes of the log itself. They
+// Processes coordinate through advisory locks on two bytes of the log itself. They
 // are open file description locks: they end with their process, however it
 // ends, and they also tell two logs in one process apart.
 const (
-	// Each writer shares writeByte. Compressing or deleting takes it alone, so
+	// Each writer holds writeByte shared. Compressing or deleting needs it exclusive, so
 	// a writer that has not yet noticed a rotation loses nothing.
 	writeByte = 0
-	// A writer that pins the name shares nameByte. Rotating takes it alone.
+	// A writer that pins the name holds nameByte shared. Rotating needs it exclusive.
 	nameByte = 1
 
 	shared    = unix.F_RDLCK
@@ -40,10 +40,10 @@ func unlock(f *os.File, offset int64) {
 	_ = lock(f, offset, unix.F_UNLCK) // closing f releases it too
 }
 
-// Join announces a writer, until f is closed. It reports false if the file is
+// LockWriter takes a writer's shared locks, until f is closed. It reports false if the file is
 // being rotated or compressed. Where the file system has no locks it succeeds,
 // which is safe because nobody can rotate there.
-func Join(f *os.File, pin bool) bool {
+func LockWriter(f *os.File, pin bool) bool {
 	if errors.Is(lock(f, writeByte, shared), ErrBusy) {
 		return false
 	}
@@ -54,7 +54,7 @@ func Join(f *os.File, pin bool) bool {
 // is closed. It returns ErrBusy if either is under way.
 func Hold(path string) (*os.File, error) {
 	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW, 0)
-	if err == nil && !Join(f, false) {
+	if err == nil && !LockWriter(f, false) {
 		f.Close()
 		return nil, ErrBusy
 	}
@@ -67,8 +67,8 @@ func HasWriters(f *os.File) bool {
 	return unix.FcntlFlock(f.Fd(), getLock, &probe) == nil && probe.Type == shared
 }
 
-// claim opens a rotated file that nobody else writes, compresses or deletes.
-func claim(path string) (*os.File, error) {
+// openExclusive opens a rotated file that nobody else writes, compresses or deletes.
+func openExclusive(path string) (*os.File, error) {
 	f, err := os.OpenFile(path, os.O_RDWR|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return nil, err

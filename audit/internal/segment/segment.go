@@ -60,7 +60,7 @@ func List(path string) ([]Segment, error) {
 	dir, base := filepath.Split(path)
 	found := make(map[string]Segment)
 	// Reading a directory is not atomic, so one pass can miss both names of a
-	// file that is being compressed. It happens once to a file, so two cannot.
+	// file that is being compressed. A file is compressed only once, so two passes cannot.
 	for range 2 {
 		entries, err := os.ReadDir(cmp.Or(dir, "."))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -138,7 +138,7 @@ func IsAt(f *os.File, path string) bool {
 // Remove deletes a rotated file, or returns ErrBusy if it is still in use.
 func Remove(s Segment) error {
 	plain := plainName(s.Path)
-	if f, err := claim(plain); err == nil {
+	if f, err := openExclusive(plain); err == nil {
 		defer f.Close()
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err

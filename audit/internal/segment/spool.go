@@ -11,9 +11,9 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// endless is how much of a stream may pass with no line break. A stream must
+// maxStreamLine is how much of a stream may pass with no line break. A stream must
 // be copied, so unlike a file it cannot be allowed to go on for ever.
-const endless = 64 << 20
+const maxStreamLine = 64 << 20
 
 // spool copies what cannot be read at an offset, a pipe or a file that another
 // program compressed, into a temporary file with no name.
@@ -40,7 +40,7 @@ func spool(f *os.File) (*File, error) {
 	}
 	file := &File{os: temp}
 	if err = os.Remove(temp.Name()); err == nil {
-		file.size, err = io.Copy(&lineGuard{w: temp}, in)
+		file.size, err = io.Copy(&lineLimiter{w: temp}, in)
 	}
 	if err != nil {
 		file.Close()
@@ -49,16 +49,19 @@ func spool(f *os.File) (*File, error) {
 	return file, nil
 }
 
-type lineGuard struct {
+type lineLimiter struct {
 	w    io.Writer
 	line int // bytes since the last line break
 }
 
-func (g *lineGuard) Write(p []byte) (int, error) {
+func (g *lineLimiter) Write(p []byte) (int, error) {
 	if i := bytes.LastIndexByte(p, '\n'); i >= 0 {
 		g.line = len(p) - i - 1
-	} else if g.line += len(p); g.line > endless {
-		return 0, fmt.Errorf("not an audit log: %d MiB with no line break", endless>>20)
+	} else {
+		g.line += len(p)
+	}
+	if g.line > maxStreamLine {
+		return 0, fmt.Errorf("not an audit log: %d MiB with no line break", maxStreamLine>>20)
 	}
 	return g.w.Write(p)
 }

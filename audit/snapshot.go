@@ -21,37 +21,37 @@ func Rotated(path string) ([]string, error) {
 	return paths, err
 }
 
-// A view is the files of a log at one moment, oldest first. The last, at index
+// A snapshot is the files of a log at one moment, oldest first. The last, at index
 // len(rotated), is the current file.
-type view struct {
+type snapshot struct {
 	path    string
 	rotated []segment.Segment
 	current *segment.File // nil if there is none
 }
 
-func openView(path string) (*view, error) {
+func openSnapshot(path string) (*snapshot, error) {
 	if info, err := os.Stat(path); path == "-" || (err == nil && !info.Mode().IsRegular()) {
 		current, err := openInput(path)
-		return &view{current: current}, err
+		return &snapshot{current: current}, err
 	}
-	for range openAttempts {
-		v := &view{path: segment.Resolve(path)}
-		f, err := os.Open(v.path)
+	for range maxOpenAttempts {
+		snap := &snapshot{path: segment.Resolve(path)}
+		f, err := os.Open(snap.path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		v.rotated, err = segment.List(v.path)
+		snap.rotated, err = segment.List(snap.path)
 		if f == nil {
-			return v, err
+			return snap, err
 		}
 		if err != nil {
 			f.Close()
 			return nil, err
 		}
 		// If it was rotated meanwhile, the list may hold it too.
-		if segment.IsAt(f, v.path) {
-			v.current, err = segment.FromFile(f)
-			return v, err
+		if segment.IsAt(f, snap.path) {
+			snap.current, err = segment.FromFile(f)
+			return snap, err
 		}
 		f.Close()
 	}
@@ -70,56 +70,58 @@ func openInput(path string) (*segment.File, error) {
 	return segment.FromFile(os.NewFile(uintptr(fd), "standard input"))
 }
 
-func (v *view) close() {
-	if v.current != nil {
-		v.current.Close()
+func (snap *snapshot) close() {
+	if snap.current != nil {
+		snap.current.Close()
 	}
 }
 
-func (v *view) last() int { return len(v.rotated) }
+func (snap *snapshot) last() int { return len(snap.rotated) }
 
 // open returns file i and a cursor at its start. The file is nil if it does not
 // exist, or no longer; otherwise the caller must release it.
-func (v *view) open(i int) (file *segment.File, start Cursor, err error) {
+func (snap *snapshot) open(i int) (file *segment.File, start Cursor, err error) {
 	start.valid = true
 	if i > 0 {
-		start.after = v.rotated[i-1].End.UnixNano()
+		start.after = snap.rotated[i-1].End.UnixNano()
 	}
-	if file = v.current; i < v.last() {
-		if file, err = segment.Open(v.rotated[i].Path); errors.Is(err, fs.ErrNotExist) {
+	file = snap.current
+	if i < snap.last() {
+		file, err = segment.Open(snap.rotated[i].Path)
+		if errors.Is(err, fs.ErrNotExist) {
 			return nil, start, nil
 		}
 	}
 	if file == nil {
 		return nil, start, err
 	}
-	if start.head, err = readHead(file, headSize); err != nil {
-		v.release(file)
+	if start.fingerprint, err = readFingerprint(file, fingerprintSize); err != nil {
+		snap.release(file)
 		return nil, start, err
 	}
 	return file, start, nil
 }
 
-func (v *view) release(file *segment.File) {
-	if file != nil && file != v.current {
+func (snap *snapshot) release(file *segment.File) {
+	if file != nil && file != snap.current {
 		file.Close()
 	}
 }
 
 // firstAfter returns the oldest file that ended after a time in nanoseconds.
-func (v *view) firstAfter(nanos int64) int {
-	return sort.Search(v.last(), func(i int) bool { return v.rotated[i].End.UnixNano() > nanos })
+func (snap *snapshot) firstAfter(nanos int64) int {
+	return sort.Search(snap.last(), func(i int) bool { return snap.rotated[i].End.UnixNano() > nanos })
 }
 
 // locate finds the file that c is in. If that is gone, it returns the one that
 // came after it, and false.
-func (v *view) locate(c Cursor) (index int, found bool, err error) {
-	first := v.firstAfter(c.after)
-	for i := first; i <= v.last(); i++ {
-		file, _, err := v.open(i)
+func (snap *snapshot) locate(c Cursor) (index int, found bool, err error) {
+	first := snap.firstAfter(c.after)
+	for i := first; i <= snap.last(); i++ {
+		file, _, err := snap.open(i)
 		if file != nil {
-			found, err = c.head.starts(file)
-			v.release(file)
+			found, err = c.fingerprint.matches(file)
+			snap.release(file)
 		}
 		if found || err != nil {
 			return i, found, err
@@ -129,15 +131,15 @@ func (v *view) locate(c Cursor) (index int, found bool, err error) {
 }
 
 // weight is file i's share of a progress bar.
-func (v *view) weight(i int) int64 {
+func (snap *snapshot) weight(i int) int64 {
 	const typicalRatio = 10
 	switch {
-	case i == v.last() && v.current == nil:
+	case i == snap.last() && snap.current == nil:
 		return 0
-	case i == v.last():
-		return v.current.Size()
-	case v.rotated[i].Compressed():
-		return sizeOf(v.rotated[i].Path) * typicalRatio
+	case i == snap.last():
+		return snap.current.Size()
+	case snap.rotated[i].Compressed():
+		return sizeOf(snap.rotated[i].Path) * typicalRatio
 	}
-	return sizeOf(v.rotated[i].Path)
+	return sizeOf(snap.rotated[i].Path)
 }
