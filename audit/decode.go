@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/netip"
-	"time"
 
 	"github.com/hedgerow-dns/hedgerow/policy"
 )
@@ -17,35 +15,17 @@ const version = 1
 // jsonRecord reads any spelling of a record: escaped text, other field orders,
 // unknown fields. The scanner takes the common case at a tenth of the cost.
 type jsonRecord struct {
-	V          int            `json:"v"`
-	Time       time.Time      `json:"time"`
-	Kind       Kind           `json:"kind"`
-	Action     policy.Action  `json:"action"`
-	Domain     policy.Name    `json:"domain"`
-	Type       string         `json:"type"`
-	Client     netip.Addr     `json:"client"`
-	Labels     jsonLabels     `json:"labels"`
-	Reason     policy.Reason  `json:"reason"`
-	Rule       int            `json:"rule"`
-	Pattern    policy.Pattern `json:"pattern"`
-	WouldBlock bool           `json:"would_block"`
-	Policy     string         `json:"policy"`
-	PolicyFile string         `json:"policy_file"`
-	Rcode      string         `json:"rcode"`
-	Answers    []netip.Addr   `json:"answers"`
-	Removed    []netip.Addr   `json:"removed"`
-	Chain      []policy.Name  `json:"chain"`
-	Scope      policy.Scope   `json:"scope"`
-	Address    netip.Addr     `json:"address"`
-	Port       uint16         `json:"port"`
-	Protocol   string         `json:"protocol"`
-	Sent       int64          `json:"sent"`
-	Received   int64          `json:"received"`
-	Count      int            `json:"count"`
-	File       string         `json:"file"`
-	Message    string         `json:"message"`
-	Error      string         `json:"error"`
+	recordFields // matched by name, in any letter case
+
+	V          int
+	Labels     jsonLabels
+	WouldBlock bool            `json:"would_block"`
+	PolicyFile string          `json:"policy_file"`
+	Reach      json.RawMessage // not a field of the log, so ignored
 }
+
+// recordFields is a Record without its UnmarshalJSON.
+type recordFields Record
 
 // UnmarshalJSON reads one line of the log.
 func (r *Record) UnmarshalJSON(line []byte) error {
@@ -67,13 +47,8 @@ func (r *Record) decode(line []byte) error {
 	if j.Time.IsZero() {
 		return errors.New("the audit record has no time")
 	}
-	*r = Record{
-		Time: j.Time.UTC(), Kind: j.Kind, Domain: j.Domain, Type: j.Type, Client: j.Client, Labels: policy.Labels(j.Labels),
-		Verdict: policy.Verdict{Action: j.Action, Reason: j.Reason, Rule: j.Rule, Pattern: j.Pattern, WouldBlock: j.WouldBlock},
-		Policy:  j.Policy, PolicyFile: j.PolicyFile, Rcode: j.Rcode, Answers: j.Answers, Removed: j.Removed, Chain: j.Chain, Scope: j.Scope,
-		Address: j.Address, Port: j.Port, Protocol: j.Protocol, Sent: j.Sent, Received: j.Received,
-		Count: j.Count, File: j.File, Message: j.Message, Error: j.Error,
-	}
+	*r = Record(j.recordFields)
+	r.Time, r.Labels, r.WouldBlock, r.PolicyFile = j.Time.UTC(), policy.Labels(j.Labels), j.WouldBlock, j.PolicyFile
 	return nil
 }
 

@@ -219,6 +219,7 @@ func TestDamageIsSkippedAndCounted(t *testing.T) {
 		"no final line break": {one + strings.TrimSpace(two), 0},
 		"saved on Windows":    {"\ufeff" + strings.ReplaceAll(one+"\n"+two, "\n", "\r\n"), 0},
 		"spaced and extended": {strings.Replace(one, `"v":1,`, `"pod": "p", "v": 1, `, 1) + two, 0},
+		"a field named reach": {strings.Replace(one, `"v":1,`, `"v":1,"reach":7,`, 1) + two, 0},
 		"a time in some zone": {strings.Replace(one, "07:00:01.123456Z", "16:00:01+09:00", 1) + two, 0},
 	} {
 		path := tempLog(t)
