@@ -46,11 +46,9 @@ func (b *Batch) Reset() {
 	b.enc.lines, b.counts, b.n, b.err = b.enc.lines[:0], recordCounts{}, 0, nil
 }
 
-func (b *Batch) bytes() []byte { return b.enc.lines }
-
 // MarshalJSON returns the record as the log holds it, with no line break.
 func (r Record) MarshalJSON() ([]byte, error) {
 	var b Batch
 	b.Add(&r)
-	return bytes.TrimSuffix(b.bytes(), []byte("\n")), b.err
+	return bytes.TrimSuffix(b.enc.lines, []byte("\n")), b.err
 }

@@ -39,7 +39,7 @@ type fileSink struct {
 	warn    func(string)
 	rotated chan struct{} // wakes the maintenance goroutine
 
-	file         *os.File    // nil once closed
+	file         *os.File
 	info         fs.FileInfo // of file, when it was opened
 	size         int64       // at the last stat, plus our writes since
 	maybeTorn    bool        // the file may end in half a line
@@ -87,15 +87,12 @@ func openFile(path string, o Options, warn func(string)) (*fileSink, error) {
 // holdRotated keeps every process from compressing, and so renaming, the rotated
 // files that are still plain, until the sink is closed.
 func (s *fileSink) holdRotated() error {
-	segments, err := segment.List(s.path)
+	segments, err := segment.Uncompressed(s.path)
 	if err != nil {
 		return err
 	}
 	deadline := time.Now().Add(compressWait)
 	for _, seg := range segments {
-		if !seg.Ours || seg.Compressed() {
-			continue
-		}
 		f, err := segment.Hold(seg.Path)
 		for errors.Is(err, segment.ErrBusy) && time.Now().Before(deadline) {
 			time.Sleep(statInterval)
@@ -258,7 +255,5 @@ func (s *fileSink) close() error {
 	for _, f := range s.held {
 		f.Close()
 	}
-	f := s.file
-	s.file = nil
-	return f.Close()
+	return s.file.Close()
 }

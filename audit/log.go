@@ -98,7 +98,7 @@ func (l *Log) open(path string, o Options) error {
 	if err != nil {
 		return err
 	}
-	m := &maintenance{file: file, mu: &l.mu, keep: o.Keep, quit: make(chan struct{}), done: make(chan struct{})}
+	m := &maintenance{log: l, file: file, keep: o.Keep, quit: make(chan struct{}), done: make(chan struct{})}
 	if o.NoRotate {
 		// The caller may mask the files by name, so the names must be final on return.
 		m.cleanup()
@@ -161,7 +161,7 @@ func (l *Log) Ready() error {
 }
 
 func (l *Log) write(b *Batch) error {
-	err := l.sink.write(b.bytes())
+	err := l.sink.write(b.enc.lines)
 	if err == nil {
 		l.written.merge(&b.counts)
 		return nil

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -27,8 +26,8 @@ const (
 
 // maintenance compresses and deletes rotated files, off the request path.
 type maintenance struct {
+	log  *Log // its mutex guards file
 	file *fileSink
-	mu   *sync.Mutex // guards file
 	keep Keep
 	quit chan struct{}
 	done chan struct{}
@@ -71,9 +70,9 @@ func (m *maintenance) stop() {
 }
 
 func (m *maintenance) refreshFile() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.file.file != nil {
+	m.log.mu.Lock()
+	defer m.log.mu.Unlock()
+	if m.log.sink != nil { // not closed
 		_ = m.file.refresh() // the next commit meets the same error, and reports it
 	}
 }
@@ -93,11 +92,8 @@ func (m *maintenance) compress() error {
 	if time.Since(m.lastFailure) < cleanupInterval {
 		return nil
 	}
-	segments, err := segment.List(m.file.path)
+	segments, err := segment.Uncompressed(m.file.path)
 	for _, s := range segments {
-		if !s.Ours || s.Compressed() {
-			continue
-		}
 		if failure := segment.Compress(s.Path); errors.Is(failure, segment.ErrBusy) {
 			m.busy = true
 		} else if failure != nil {

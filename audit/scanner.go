@@ -163,13 +163,8 @@ func (s *scanner) text() string {
 
 // unchecked is text for a value whose parser refuses odd bytes itself.
 func (s *scanner) unchecked() string {
-	i := strings.IndexByte(s.rest, '"')
-	if i < 0 {
-		s.rest = ""
-		return ""
-	}
-	text := s.rest[:i]
-	s.rest = s.rest[i+1:]
+	text, rest, _ := strings.Cut(s.rest, `"`)
+	s.rest = rest
 	return text
 }
 

@@ -81,7 +81,7 @@ func writeFrames(out io.Writer, in io.Reader) error {
 		if _, err := out.Write(packed); err != nil {
 			return err
 		}
-		frames = append(frames, frame{uint32(len(packed)), uint32(len(block)), Span{firstTime(block), lastTime(block)}})
+		frames = append(frames, frame{uint32(len(packed)), uint32(len(block)), Span{firstTime(block), lastTimeBefore(block, len(block))}})
 		held = copy(buf, buf[len(block):held+n])
 	}
 }

@@ -78,6 +78,12 @@ func List(path string) ([]Segment, error) {
 	}), nil
 }
 
+// Uncompressed returns the files that Hedgerow has rotated and not yet compressed.
+func Uncompressed(path string) ([]Segment, error) {
+	segments, err := List(path)
+	return slices.DeleteFunc(segments, func(s Segment) bool { return !s.Ours || s.Compressed() }), err
+}
+
 // identify recognises audit-STAMP.jsonl, and logrotate's audit.jsonl.1 and
 // audit.jsonl-20270102, compressed or not.
 func identify(dir, base string, entry fs.DirEntry) (Segment, bool) {

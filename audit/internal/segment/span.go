@@ -25,8 +25,6 @@ type Span struct{ First, Last int64 }
 
 func firstTime(lines []byte) int64 { return timeAt(lines, bytes.Index(lines, []byte(RecordStart))) }
 
-func lastTime(lines []byte) int64 { return lastTimeBefore(lines, len(lines)) }
-
 // lastTimeBefore returns the time of the last record that starts before end.
 func lastTimeBefore(lines []byte, end int) int64 {
 	end = min(end+len(RecordStart)-1, len(lines))
