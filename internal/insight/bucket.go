@@ -46,5 +46,5 @@ func CountBuckets(ctx context.Context, rd audit.Reader, from audit.Cursor, start
 		}
 		return nil
 	})
-	return buckets, result.Next, unlessOutOfTime(err)
+	return buckets, result.Next, ignoreDeadline(err)
 }

@@ -36,28 +36,36 @@ type Differ struct {
 }
 
 // NewDiffer compares draft with base, both as they stand at now. With a nil
-// base it compares with the verdicts in the log.
+// base it compares with the verdicts in the log, and a record that the draft
+// itself decided is replayed at its own time.
 func NewDiffer(base, draft *policy.Policy, now time.Time) *Differ {
 	return &Differ{base: base, draft: draft, now: now}
 }
 
 // Add replays one record.
 func (d *Differ) Add(r *audit.Record) {
-	if req, ok := requestOf(r); ok {
-		if changed := d.replay(&req, r.Events()); changed != nil {
-			changed.add(r)
-		}
+	if !isReplayable(r) {
+		return
+	}
+	at := d.now
+	if d.base == nil && r.Policy == d.draft.Hash() {
+		at = r.Time // a rule that has expired since is no change of policy
+	}
+	if changed := d.replay(requestOf(r), at, r.Events()); changed != nil {
+		changed.add(r)
 	}
 }
 
 // replay returns the row in which to count the request, if its verdict changes.
-func (d *Differ) replay(req *request, events int) *row[policy.Verdict] {
+func (d *Differ) replay(req request, at time.Time, events int) *row[policy.Verdict] {
+	req.correctScope(d.base)
+	req.correctScope(d.draft)
 	d.requests += events
 	before := req.logged
 	if d.base != nil {
-		before = req.decide(d.base, d.now).Action
+		before = req.decide(d.base, at).Action
 	}
-	after := req.decide(d.draft, d.now)
+	after := req.decide(d.draft, at)
 	if after.Action == before {
 		return nil
 	}
@@ -66,7 +74,7 @@ func (d *Differ) replay(req *request, events int) *row[policy.Verdict] {
 	if after.Action == policy.Allow {
 		changes = &d.allowed
 	}
-	changed := changes.row(req.name.String(), events)
+	changed := changes.row(req.Name.String(), events)
 	if changed != nil {
 		changed.value = after
 	}

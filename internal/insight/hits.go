@@ -33,7 +33,8 @@ type hit struct {
 func newHits(p *policy.Policy) hits {
 	h, blocks := hits{p, make([]hit, p.Len()+1)}, 0
 	for rule := range p.Rules() {
-		if h.counts[rule.Number].blocksAbove = blocks; rule.Action == policy.Block {
+		h.counts[rule.Number].blocksAbove = blocks
+		if rule.Action == policy.Block {
 			blocks++
 		}
 	}
@@ -41,7 +42,8 @@ func newHits(p *policy.Policy) hits {
 	return h
 }
 
-func (h *hits) add(req *request, events int, at time.Time) {
+func (h *hits) add(req request, events int, at time.Time) {
+	req.correctScope(h.policy)
 	v := req.decide(h.policy, at)
 	decider := &h.counts[v.Rule]
 	decider.add(events, at)
@@ -49,8 +51,10 @@ func (h *hits) add(req *request, events int, at time.Time) {
 		return
 	}
 	// A rule that allows a CNAME target may be all that keeps a block rule off it.
-	for _, target := range req.chain {
-		shield := h.policy.Decide(target, at)
+	targets := req.Chain
+	req.Chain, req.Scope = nil, policy.Public
+	for _, req.Name = range targets {
+		shield := req.decide(h.policy, at)
 		if shield.Rule != 0 && shield.Action == policy.Allow && h.counts[shield.Rule].blocksAbove < decider.blocksAbove {
 			h.counts[shield.Rule].add(events, at)
 		}

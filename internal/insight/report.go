@@ -71,8 +71,8 @@ func (rp *Reporter) Add(r *audit.Record) {
 		rp.report.To = r.Time
 	}
 	rp.report.add(r)
-	if req, ok := requestOf(r); ok {
-		rp.hits.add(&req, r.Events(), r.Time)
+	if isReplayable(r) {
+		rp.hits.add(requestOf(r), r.Events(), r.Time)
 	}
 	if hosts := &rp.blocked; !r.Domain.IsZero() {
 		if r.Action == policy.Allow && !r.WouldBlock {

@@ -1,6 +1,8 @@
 package insight
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
@@ -9,64 +11,91 @@ import (
 
 // A request is as much of a record as it takes to decide it again.
 type request struct {
-	name   policy.Name
-	chain  []policy.Name
-	needs  policy.Scope  // the least reach that leaves it an address
+	policy.Request
 	logged policy.Action // what the policy said, even if it was only observed
+
+	// rejectedBy is the hash of the policy that admitted none of the addresses,
+	// if their Scope had to be inferred.
+	rejectedBy string
 }
 
-// requestOf reports false for a record that no policy could change: one that is
-// not a sandbox's request for a name, or that another guard decided.
-func requestOf(r *audit.Record) (request, bool) {
-	if (r.Kind != audit.KindDNS && r.Kind != audit.KindConnect) || r.Action == 0 || r.Domain.IsZero() {
-		return request{}, false
+// isReplayable reports false for a record that no policy could change: one that
+// is not a sandbox's request for a name, or that the rules did not decide.
+func isReplayable(r *audit.Record) bool {
+	return (r.Kind == audit.KindDNS || r.Kind == audit.KindConnect) && r.Action != 0 && !r.Domain.IsZero() && r.Reason.ByRules()
+}
+
+// requestOf returns the request of a replayable record, whose slices it shares.
+func requestOf(r *audit.Record) request {
+	req := request{
+		Request: policy.Request{Name: r.Domain, Chain: r.Chain, Scope: r.Scope, Port: r.Port, Labels: r.Labels, Time: r.Time},
+		logged:  r.Action,
 	}
-	switch r.Reason {
-	case policy.ReasonRule, policy.ReasonDefault, policy.ReasonCNAME, policy.ReasonPrivateAddress:
-	default:
-		return request{}, false
-	}
-	req := request{name: r.Domain, chain: r.Chain, needs: reachNeeded(r), logged: r.Action}
 	if r.WouldBlock {
 		req.logged = policy.Block
 	}
-	return req, true
+	if r.Scope == policy.Public { // or absent, as in a log from before the field
+		req.Scope = inferScope(r)
+		if r.Reason == policy.ReasonPrivateAddress {
+			req.rejectedBy = r.Policy
+		}
+	}
+	return req
 }
 
-func reachNeeded(r *audit.Record) policy.Scope {
-	if len(r.Answers)+len(r.Removed) == 0 {
-		if r.Reason == policy.ReasonPrivateAddress {
-			return policy.Private
-		}
-		return policy.Public
-	}
+// inferScope returns the outermost scope of a record's addresses.
+func inferScope(r *audit.Record) policy.Scope {
 	// The log may come from another machine, so this one's addresses do not count.
 	var elsewhere *policy.Machine
 	least := policy.Unusable
-	for _, addr := range r.Answers {
-		if least = min(least, elsewhere.Scope(addr, r.Time)); least == policy.Public {
-			return least
+	switch {
+	case r.Reason == policy.ReasonPrivateAddress && len(r.Removed) > 0:
+		for _, addr := range r.Removed {
+			scope := elsewhere.Scope(addr, r.Time)
+			if scope == policy.Public {
+				scope = policy.Local // it can only have been removed as that machine's own
+			}
+			least = min(least, scope)
 		}
-	}
-	for _, addr := range r.Removed {
-		scope := elsewhere.Scope(addr, r.Time)
-		if scope == policy.Public {
-			scope = policy.Local // it can only have been removed as that machine's own
+	case r.Reason == policy.ReasonPrivateAddress:
+		least = policy.Private
+	case len(r.Answers) > 0:
+		for _, addr := range r.Answers {
+			least = min(least, elsewhere.Scope(addr, r.Time))
 		}
-		least = min(least, scope)
+	case len(r.Removed) > 0 && r.Action == policy.Allow && r.Error == "" && r.Address.IsValid():
+		// Only a connection that went ahead has an admitted address in Address.
+		least = elsewhere.Scope(r.Address, r.Time)
+	default:
+		least = policy.Public
 	}
 	return least
 }
 
-func (req *request) decide(p *policy.Policy, now time.Time) policy.Verdict {
-	return p.Evaluate(policy.Request{Name: req.name, Chain: req.chain, Scope: req.needs, Time: now}).Verdict
+// correctScope raises an inferred scope that p admits, if p is the policy that
+// rejected it. A private address of the logging machine was local there.
+func (req *request) correctScope(p *policy.Policy) {
+	if p == nil || req.rejectedBy != p.Hash() {
+		return
+	}
+	if v := req.decide(p, req.Time); v.Allowed() {
+		req.Scope = v.Reach + 1
+	}
 }
 
-// clone returns a copy that borrows nothing from a record.
-func (req *request) clone() request {
-	c := request{name: req.name.Clone(), needs: req.needs, logged: req.logged}
-	for _, name := range req.chain {
-		c.chain = append(c.chain, name.Clone())
+func (req *request) decide(p *policy.Policy, at time.Time) policy.Verdict {
+	replayed := req.Request
+	replayed.Time = at
+	return p.Evaluate(replayed).Verdict
+}
+
+// forAnyClient returns a copy to keep, which stands for the same request from
+// every client and to every port. It borrows nothing from a record.
+func (req request) forAnyClient() request {
+	req.Port, req.Labels, req.Chain = 0, nil, slices.Clone(req.Chain)
+	req.Name, req.rejectedBy = req.Name.Clone(), strings.Clone(req.rejectedBy)
+	for i, name := range req.Chain {
+		req.Chain[i] = name.Clone()
 	}
-	return c
+	return req
 }

@@ -30,21 +30,24 @@ func NewSample(ctx context.Context, rd audit.Reader, governed func(client netip.
 	var key []byte
 	targets := 0
 	result, err := rd.ScanBack(ctx, audit.Cursor{}, func(r *audit.Record) error {
-		req, ok := requestOf(r)
-		if !ok || governed != nil && !governed(r.Client) {
+		if !isReplayable(r) || governed != nil && !governed(r.Client) {
 			return nil
 		}
-		key = append(append(key[:0], byte(req.needs), byte(req.logged)), req.name.String()...)
-		for _, name := range req.chain {
+		// The key must hold all of a request that a rule can match.
+		req := requestOf(r)
+		key = append(append(key[:0], byte(req.Scope), byte(req.logged)), req.rejectedBy...)
+		key = append(append(key, ' '), req.Name.String()...)
+		for _, name := range req.Chain {
 			key = append(append(key, ' '), name.String()...)
 		}
 		known := s.requests.find(string(key))
 		if known == nil {
-			if targets += len(req.chain); len(s.requests.rows) == MaxHosts || targets > maxSampleChain {
+			targets += len(req.Chain)
+			if len(s.requests.rows) == MaxHosts || targets > maxSampleChain {
 				return audit.Stop
 			}
 			known = s.requests.row(string(key), r.Events())
-			known.value = req.clone()
+			known.value = req.forAnyClient()
 		}
 		known.add(r)
 		s.Records++
@@ -52,22 +55,22 @@ func NewSample(ctx context.Context, rd audit.Reader, governed func(client netip.
 		return nil
 	})
 	s.Complete = err == nil && result.Next.IsZero()
-	return s, unlessOutOfTime(err)
+	return s, ignoreDeadline(err)
 }
 
-// unlessOutOfTime drops the error of a deadline that was only a budget.
-func unlessOutOfTime(err error) error {
+// ignoreDeadline drops the error of a deadline that was only a budget.
+func ignoreDeadline(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil
 	}
 	return err
 }
 
-// Diff is what [NewDiffer] would find in the sampled records.
+// Diff is what [NewDiffer] would find in the sampled records, all replayed at now.
 func (s *Sample) Diff(base, draft *policy.Policy, now time.Time) Diff {
 	d := NewDiffer(base, draft, now)
 	for _, r := range s.requests.sorted() {
-		if changed := d.replay(&r.value, r.Count); changed != nil {
+		if changed := d.replay(r.value, now, r.Count); changed != nil {
 			changed.merge(&r.Usage)
 		}
 	}
@@ -78,7 +81,7 @@ func (s *Sample) Diff(base, draft *policy.Policy, now time.Time) Diff {
 func (s *Sample) Hits(p *policy.Policy) []RuleUse {
 	h := newHits(p)
 	for _, r := range s.requests.rows {
-		h.add(&r.value, r.Count, r.Last)
+		h.add(r.value, r.Count, r.Last)
 	}
 	return h.uses()
 }

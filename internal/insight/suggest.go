@@ -34,8 +34,8 @@ type Suggestion struct {
 	// Rule and Pattern are the rule that decided, if one did. Line only works above it.
 	Rule    int            `json:"rule,omitempty"`
 	Pattern policy.Pattern `json:"pattern,omitzero"`
-	// Bygone means that only the log has the block rule, whose number may be another's by now.
-	Bygone bool `json:"bygone,omitempty"`
+	// RuleRemoved means that only the log has the block rule, whose number may be another's by now.
+	RuleRemoved bool `json:"bygone,omitempty"`
 	// Expired is the rule that allowed the host until its time ran out.
 	Expired int `json:"expired_rule,omitempty"`
 	Usage
@@ -43,54 +43,54 @@ type Suggestion struct {
 
 // A Suggester gathers Suggestions. The zero value is ready.
 type Suggester struct {
-	refused table[refusal]
-	// To recognise their search-suffix copies; the value is refusal.public.
+	blocked table[blockedHost]
+	// To recognise their search-suffix copies; the value is blockedHost.public.
 	allowed table[bool]
 }
 
-// A refusal is what the records say about one host.
-type refusal struct {
-	request  request        // with the widest reach that any record needed
-	verdict  policy.Verdict // the one that is hardest to overrule
-	wanted   bool           // asked for as a host, and not known to be absent
-	resolved bool           // it had addresses, or was connected to
-	public   bool           // it had a public address
+// A blockedHost is what the records say about one host.
+type blockedHost struct {
+	request       request        // with the innermost scope of any record
+	verdict       policy.Verdict // the logged one with the highest blockRank
+	queriedAsHost bool           // and not known to be absent
+	resolved      bool           // it had addresses, or was connected to
+	public        bool           // it had a public address
 }
 
 // Add takes in one record.
 func (s *Suggester) Add(r *audit.Record) {
-	req, ok := requestOf(r)
-	if !ok {
+	if !isReplayable(r) {
 		return
 	}
-	public := len(r.Answers) > 0 && req.needs == policy.Public
+	req := requestOf(r)
+	public := len(r.Answers) > 0 && req.Scope == policy.Public
 	if req.logged == policy.Allow {
-		if allowed := s.allowed.row(req.name.String(), 1); allowed != nil {
+		if allowed := s.allowed.row(req.Name.String(), 1); allowed != nil {
 			allowed.Count++
 			allowed.value = allowed.value || public
 		}
 		return
 	}
-	refused := s.refused.add(req.name.String(), r)
-	if refused == nil {
+	host := s.blocked.add(req.Name.String(), r)
+	if host == nil {
 		return
 	}
-	f := &refused.value
-	if firmness(r.Reason) > firmness(f.verdict.Reason) {
-		f.verdict = r.Clone().Verdict
+	h := &host.value
+	if blockRank(r.Reason) > blockRank(h.verdict.Reason) {
+		h.verdict = r.Clone().Verdict
 	}
-	if f.request.name.IsZero() || req.needs > f.request.needs || (len(f.request.chain) == 0 && len(req.chain) > 0) {
-		req.needs = max(req.needs, f.request.needs)
-		f.request = req.clone()
+	if h.request.Name.IsZero() || req.Scope > h.request.Scope || (len(h.request.Chain) == 0 && len(req.Chain) > 0) {
+		req.Scope = max(req.Scope, h.request.Scope)
+		h.request = req.forAnyClient()
 	}
-	f.public = f.public || public
+	h.public = h.public || public
 	absent := r.WouldBlock && r.Rcode == "NXDOMAIN"
-	f.wanted = f.wanted || (!absent && !isLookupAid(r.Type))
-	f.resolved = f.resolved || r.Kind == audit.KindConnect || len(r.Answers)+len(r.Removed) > 0
+	h.queriedAsHost = h.queriedAsHost || (!absent && !isMetadataQuery(r.Type))
+	h.resolved = h.resolved || r.Kind == audit.KindConnect || len(r.Answers)+len(r.Removed) > 0
 }
 
-// isLookupAid reports whether a query of this type is about the DNS, and not for a host.
-func isLookupAid(queryType string) bool {
+// isMetadataQuery reports whether a query of this type is about the DNS, and not for a host.
+func isMetadataQuery(queryType string) bool {
 	switch queryType {
 	case "SRV", "PTR", "NS", "SOA", "DS", "DNSKEY":
 		return true
@@ -98,8 +98,8 @@ func isLookupAid(queryType string) bool {
 	return false
 }
 
-// firmness ranks the reasons for a block by how deliberate they are.
-func firmness(reason policy.Reason) int {
+// blockRank ranks the reasons for a block by how deliberate they are.
+func blockRank(reason policy.Reason) int {
 	switch reason {
 	case policy.ReasonRule, policy.ReasonCNAME:
 		return 3
@@ -115,9 +115,9 @@ func firmness(reason policy.Reason) int {
 // result fits that policy as it stands at now: it leaves out what is allowed
 // already, and withholds what a rule blocks.
 func (s *Suggester) Suggestions(current *policy.Policy, now time.Time) Suggestions {
-	out := Suggestions{Allow: []Suggestion{}, Withheld: []Suggestion{}, Noise: []string{}, Truncated: s.refused.truncated()}
-	for _, r := range s.refused.sorted() {
-		if r.value.request.name.Exact().IsZero() || s.isNoise(r.key, &r.value) {
+	out := Suggestions{Allow: []Suggestion{}, Withheld: []Suggestion{}, Noise: []string{}, Truncated: s.blocked.truncated()}
+	for _, r := range s.blocked.sorted() {
+		if r.value.request.Name.Exact().IsZero() || s.isNoise(r.key, &r.value) {
 			out.Noise = append(out.Noise, r.key)
 			continue
 		}
@@ -134,22 +134,21 @@ func (s *Suggester) Suggestions(current *policy.Policy, now time.Time) Suggestio
 }
 
 // suggestion judges one host, and reports whether it is still blocked.
-func (s *Suggester) suggestion(r *row[refusal], current *policy.Policy, now time.Time) (Suggestion, bool) {
-	f := &r.value
-	pattern, needs := f.request.name.Exact(), f.request.needs
-	if !f.resolved {
+func (s *Suggester) suggestion(r *row[blockedHost], current *policy.Policy, now time.Time) (Suggestion, bool) {
+	h := &r.value
+	h.request.correctScope(current)
+	pattern, needs := h.request.Name.Exact(), h.request.Scope
+	if !h.resolved {
 		needs = max(needs, lint.ScopeOf(pattern)) // a blocked name is never looked up
 	}
-	v, bygone := f.verdictUnder(current, now)
-	found := Suggestion{
-		Host: r.key, Private: needs == policy.Private, Local: needs == policy.Local,
-		Reason: v.Reason, Rule: v.Rule, Pattern: v.Pattern, Bygone: bygone, Usage: r.Usage,
-	}
+	found, blocked := h.cause(current, now)
+	found.Host, found.Usage = r.key, r.Usage
+	found.Private, found.Local = needs == policy.Private, needs == policy.Local
 	// A public name that turns private is how DNS rebinding looks, so "private" is not offered.
 	rebinds := found.Private && s.wasPublic(r)
-	hasRule := v.Reason == policy.ReasonPrivateAddress && (current != nil || v.Rule != 0)
-	if v.Action == policy.Allow || isByBlockRule(v) || needs > policy.Private || rebinds && hasRule {
-		return found, v.Action != policy.Allow
+	hasRule := found.Reason == policy.ReasonPrivateAddress && (current != nil || found.Rule != 0)
+	if !blocked || isByBlockRule(found.Reason) || needs > policy.Private || rebinds && hasRule {
+		return found, blocked
 	}
 	found.Private = found.Private && !rebinds
 	found.Line = policy.Rule{Action: policy.Allow, Pattern: pattern, Private: found.Private}.String()
@@ -161,40 +160,38 @@ func (s *Suggester) suggestion(r *row[refusal], current *policy.Policy, now time
 	return found, true
 }
 
-func (s *Suggester) wasPublic(r *row[refusal]) bool {
+func (s *Suggester) wasPublic(r *row[blockedHost]) bool {
 	allowed := s.allowed.find(r.key)
 	return r.value.public || allowed != nil && allowed.value
 }
 
-func isByBlockRule(v policy.Verdict) bool {
-	return v.Reason == policy.ReasonRule || v.Reason == policy.ReasonCNAME
+func isByBlockRule(reason policy.Reason) bool {
+	return reason == policy.ReasonRule || reason == policy.ReasonCNAME
 }
 
-// verdictUnder returns what stands in the host's way, or an allow. It is bygone
-// if it is a block rule that current no longer has.
-func (f *refusal) verdictUnder(current *policy.Policy, now time.Time) (v policy.Verdict, bygone bool) {
-	logged := f.verdict
-	logged.Action = policy.Block
+// cause returns the reason and rule that block the host, or false if current allows it.
+func (h *blockedHost) cause(current *policy.Policy, now time.Time) (Suggestion, bool) {
 	if current == nil {
-		return logged, false
+		return Suggestion{Reason: h.verdict.Reason, Rule: h.verdict.Rule, Pattern: h.verdict.Pattern}, true
 	}
-	if v = f.request.decide(current, now); v.Reason == policy.ReasonDefault && v.Action == policy.Block {
+	v := h.request.decide(current, now)
+	if v.Reason == policy.ReasonDefault && !v.Allowed() {
 		// A rule at the end would still lose to a block rule on a CNAME target.
-		if rule, _ := current.BlockedTarget(&policy.Request{Chain: f.request.chain, Time: now}); rule != 0 {
-			return policy.Verdict{Action: policy.Block, Reason: policy.ReasonCNAME, Rule: rule, Pattern: current.Rule(rule).Pattern}, false
+		if rule, _ := current.BlockedTarget(&h.request.Request); rule != 0 {
+			return Suggestion{Reason: policy.ReasonCNAME, Rule: rule, Pattern: current.Rule(rule).Pattern}, true
 		}
 	}
-	if v.Action == policy.Block && !isByBlockRule(v) && isByBlockRule(logged) {
-		return logged, true
+	if !isByBlockRule(v.Reason) && isByBlockRule(h.verdict.Reason) {
+		return Suggestion{Reason: h.verdict.Reason, Rule: h.verdict.Rule, Pattern: h.verdict.Pattern, RuleRemoved: true}, !v.Allowed()
 	}
-	return v, false
+	return Suggestion{Reason: v.Reason, Rule: v.Rule, Pattern: v.Pattern}, !v.Allowed()
 }
 
-func (s *Suggester) isNoise(host string, f *refusal) bool {
-	if f.resolved {
+func (s *Suggester) isNoise(host string, h *blockedHost) bool {
+	if h.resolved {
 		return false
 	}
-	return !f.wanted || host[0] == '_' || strings.HasSuffix(host, ".in-addr.arpa") ||
+	return !h.queriedAsHost || host[0] == '_' || strings.HasSuffix(host, ".in-addr.arpa") ||
 		strings.HasSuffix(host, ".ip6.arpa") || s.isSearchCopy(host)
 }
 
@@ -208,7 +205,7 @@ func (s *Suggester) isSearchCopy(host string) bool {
 	}
 	// A single label is no original: there it is the copy that was meant.
 	for i := strings.IndexByte(host, '.') + 1; i < limit; i++ {
-		if host[i] == '.' && (s.refused.find(host[:i]) != nil || s.allowed.find(host[:i]) != nil) {
+		if host[i] == '.' && (s.blocked.find(host[:i]) != nil || s.allowed.find(host[:i]) != nil) {
 			return true
 		}
 	}

@@ -27,8 +27,8 @@ type Usage struct {
 	MoreWho bool      `json:"more_who,omitempty"` // there were others
 }
 
-// Askers returns Who as a phrase, such as "u-1, u-2 and others".
-func (u *Usage) Askers() string {
+// WhoText returns Who as a phrase, such as "u-1, u-2 and others".
+func (u *Usage) WhoText() string {
 	text := strings.Join(u.Who, ", ")
 	if u.MoreWho {
 		text += " and others"

@@ -53,10 +53,11 @@ func (r *Recap) Add(record audit.Record) {
 
 // otherLine describes a refusal that adding a rule for its host would not lift.
 func otherLine(record *audit.Record) (Line, bool) {
+	if record.Reason.ByRules() {
+		return Line{}, false
+	}
 	line := Line{Target: target(record), Observed: record.WouldBlock}
 	switch record.Reason {
-	case policy.ReasonRule, policy.ReasonDefault, policy.ReasonCNAME, policy.ReasonPrivateAddress:
-		return Line{}, false
 	case policy.ReasonNoName:
 		line.Why, line.Fix = "named no host", "connect by name; no rule allows a bare address"
 	case policy.ReasonNoLookup:
@@ -99,7 +100,7 @@ func (r *Recap) Lines(current *policy.Policy, now time.Time) []Line {
 	defer r.mu.Unlock()
 	found := r.hosts.Suggestions(current, now)
 	var lines []Line
-	for _, s := range slices.Concat(found.Allow, found.Withheld, notNoise(found.Noise, current, now)) {
+	for _, s := range slices.Concat(found.Allow, found.Withheld, falseNoise(found.Noise, current, now)) {
 		line := hostLine(s, current)
 		line.Observed = r.observed && s.Reason != policy.ReasonPrivateAddress
 		lines = append(lines, line)
@@ -107,19 +108,19 @@ func (r *Recap) Lines(current *policy.Policy, now time.Time) []Line {
 	return append(lines, r.others...)
 }
 
-// notNoise rescues the hosts that were taken for copies made by a search list. A command has none.
-func notNoise(hosts []string, current *policy.Policy, now time.Time) []insight.Suggestion {
-	var rescued []insight.Suggestion
+// falseNoise returns the blocked hosts that were mistaken for search-suffix copies. A command has no search list.
+func falseNoise(hosts []string, current *policy.Policy, now time.Time) []insight.Suggestion {
+	var blocked []insight.Suggestion
 	for _, host := range hosts {
 		name, err := policy.ParseName(host)
 		if err != nil || host[0] == '_' || strings.HasSuffix(host, ".arpa") {
 			continue
 		}
 		if v := current.Decide(name, now); v.Action == policy.Block {
-			rescued = append(rescued, insight.Suggestion{Host: host, Reason: v.Reason, Rule: v.Rule, Pattern: v.Pattern})
+			blocked = append(blocked, insight.Suggestion{Host: host, Reason: v.Reason, Rule: v.Rule, Pattern: v.Pattern})
 		}
 	}
-	return rescued
+	return blocked
 }
 
 func hostLine(s insight.Suggestion, current *policy.Policy) Line {

@@ -17,7 +17,7 @@ func (d *Document) Diff(diff insight.Diff) error {
 					numberCell(c.Count),
 					terminal.Text(grounds(c.Reason, c.Rule, c.Pattern)),
 					dim(moment(c.Last)),
-					terminal.Text(c.Askers()),
+					terminal.Text(c.WhoText()),
 				})
 			}
 		}

@@ -63,7 +63,7 @@ func (d *Document) rules(r insight.Report) {
 func (d *Document) hosts(title string, hosts []insight.Host, style terminal.Style) {
 	var rows [][]terminal.Cell
 	for _, h := range hosts {
-		rows = append(rows, []terminal.Cell{terminal.Text(h.Host), numberCell(h.Count), bar(h.Count, hosts[0].Count, style), terminal.Text(h.Askers())})
+		rows = append(rows, []terminal.Cell{terminal.Text(h.Host), numberCell(h.Count), bar(h.Count, hosts[0].Count, style), terminal.Text(h.WhoText())})
 	}
 	d.table(title, []string{"Host", "Requests", "", "Who"}, rows)
 }

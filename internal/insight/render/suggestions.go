@@ -22,7 +22,7 @@ func PolicyLines(w io.Writer, s insight.Suggestions) error {
 	for _, a := range s.Allow {
 		comment := "# " + Counted(a.Count, "request")
 		if len(a.Who) > 0 {
-			comment += " by " + a.Askers()
+			comment += " by " + a.WhoText()
 		}
 		if a.Rule != 0 {
 			comment += fmt.Sprintf("; put this above rule %d (%s)", a.Rule, a.Pattern)
@@ -61,7 +61,7 @@ func SuggestionNotes(s insight.Suggestions) (notes []string) {
 
 func whyWithheld(w insight.Suggestion) string {
 	switch {
-	case w.Bygone:
+	case w.RuleRemoved:
 		return fmt.Sprintf("a block rule for %s stopped it when it was logged", w.Pattern)
 	case w.Reason == policy.ReasonRule:
 		return fmt.Sprintf("rule %d blocks %s", w.Rule, w.Pattern)
