@@ -74,10 +74,8 @@ func (d *Differ) replay(req request, at time.Time, events int) *row[policy.Verdi
 	if after.Action == policy.Allow {
 		changes = &d.allowed
 	}
-	changed := changes.row(req.Name.String(), events)
-	if changed != nil {
-		changed.value = after
-	}
+	changed := changes.row(req.Name.String())
+	changed.value = after
 	return changed
 }
 
@@ -85,7 +83,7 @@ func (d *Differ) replay(req request, at time.Time, events int) *row[policy.Verdi
 func (d *Differ) Diff() Diff {
 	diff := Diff{
 		Changes: []Change{}, Requests: d.requests, Changed: d.changed,
-		Truncated: d.blocked.truncated() || d.allowed.truncated(),
+		Truncated: d.blocked.truncated || d.allowed.truncated,
 	}
 	for _, r := range append(d.blocked.sorted(), d.allowed.sorted()...) {
 		v, from := r.value, policy.Allow

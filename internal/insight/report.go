@@ -85,10 +85,9 @@ func (rp *Reporter) Add(r *audit.Record) {
 		if value == "" {
 			continue
 		}
-		if member := rp.groups[i].row(clip(value, maxGroupValue), r.Events()); member != nil {
-			member.Count += r.Events()
-			member.value.add(r)
-		}
+		member := rp.groups[i].row(clip(value, maxGroupValue))
+		member.Count += r.Events()
+		member.value.add(r)
 	}
 }
 
@@ -105,13 +104,13 @@ func (rp *Reporter) Report(top int) Report {
 	}
 	host := func(r *row[struct{}]) Host { return Host{r.key, r.Usage} }
 	report.Allowed, report.Blocked = topOf(&rp.allowed, top, host), topOf(&rp.blocked, top, host)
-	report.Truncated = rp.allowed.truncated() || rp.blocked.truncated()
+	report.Truncated = rp.allowed.truncated || rp.blocked.truncated
 	for i, label := range rp.labels {
 		members := topOf(&rp.groups[i], top, func(r *row[Bucket]) Member { return Member{r.key, r.value} })
 		if len(members) > 0 {
 			report.Groups = append(report.Groups, Group{label, members})
 		}
-		report.Truncated = report.Truncated || rp.groups[i].truncated()
+		report.Truncated = report.Truncated || rp.groups[i].truncated
 	}
 	return report
 }

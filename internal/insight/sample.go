@@ -40,13 +40,13 @@ func NewSample(ctx context.Context, rd audit.Reader, governed func(client netip.
 		for _, name := range req.Chain {
 			key = append(append(key, ' '), name.String()...)
 		}
-		known := s.requests.find(string(key))
+		known := s.requests.index[string(key)]
 		if known == nil {
 			targets += len(req.Chain)
 			if len(s.requests.rows) == MaxHosts || targets > maxSampleChain {
 				return audit.Stop
 			}
-			known = s.requests.row(string(key), r.Events())
+			known = s.requests.row(string(key))
 			known.value = req.forAnyClient()
 		}
 		known.add(r)

@@ -65,17 +65,12 @@ func (s *Suggester) Add(r *audit.Record) {
 	req := requestOf(r)
 	public := len(r.Answers) > 0 && req.Scope == policy.Public
 	if req.logged == policy.Allow {
-		if allowed := s.allowed.row(req.Name.String(), 1); allowed != nil {
-			allowed.Count++
-			allowed.value = allowed.value || public
-		}
+		allowed := s.allowed.row(req.Name.String())
+		allowed.Count++
+		allowed.value = allowed.value || public
 		return
 	}
-	host := s.blocked.add(req.Name.String(), r)
-	if host == nil {
-		return
-	}
-	h := &host.value
+	h := &s.blocked.add(req.Name.String(), r).value
 	if blockRank(r.Reason) > blockRank(h.verdict.Reason) {
 		h.verdict = r.Clone().Verdict
 	}
@@ -115,7 +110,7 @@ func blockRank(reason policy.Reason) int {
 // result fits that policy as it stands at now: it leaves out what is allowed
 // already, and withholds what a rule blocks.
 func (s *Suggester) Suggestions(current *policy.Policy, now time.Time) Suggestions {
-	out := Suggestions{Allow: []Suggestion{}, Withheld: []Suggestion{}, Noise: []string{}, Truncated: s.blocked.truncated()}
+	out := Suggestions{Allow: []Suggestion{}, Withheld: []Suggestion{}, Noise: []string{}, Truncated: s.blocked.truncated}
 	for _, r := range s.blocked.sorted() {
 		if r.value.request.Name.Exact().IsZero() || s.isNoise(r.key, &r.value) {
 			out.Noise = append(out.Noise, r.key)
@@ -161,7 +156,7 @@ func (s *Suggester) suggestion(r *row[blockedHost], current *policy.Policy, now 
 }
 
 func (s *Suggester) wasPublic(r *row[blockedHost]) bool {
-	allowed := s.allowed.find(r.key)
+	allowed := s.allowed.index[r.key]
 	return r.value.public || allowed != nil && allowed.value
 }
 
@@ -205,7 +200,7 @@ func (s *Suggester) isSearchCopy(host string) bool {
 	}
 	// A single label is no original: there it is the copy that was meant.
 	for i := strings.IndexByte(host, '.') + 1; i < limit; i++ {
-		if host[i] == '.' && (s.blocked.find(host[:i]) != nil || s.allowed.find(host[:i]) != nil) {
+		if host[i] == '.' && (s.blocked.index[host[:i]] != nil || s.allowed.index[host[:i]] != nil) {
 			return true
 		}
 	}
