@@ -1,8 +1,6 @@
 package main
 
 import (
-	"io"
-	"os"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -38,7 +36,7 @@ func diff(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	draft, err := loadOrPipe(c.Args().First())
+	draft, err := insight.LoadPolicy(c.Args().First())
 	if err != nil {
 		return err
 	}
@@ -47,7 +45,7 @@ func diff(c *cli.Context) error {
 		return err
 	}
 	differ := insight.NewDiffer(base, draft, time.Now())
-	if err := rd.feed(differ.Add); err != nil {
+	if err := rd.feed(insight.NewSelection(nil, c.Args().First(), c.String("policy")), differ); err != nil {
 		return err
 	}
 	result := differ.Diff()
@@ -69,30 +67,8 @@ func diffBase(c *cli.Context) (*policy.Policy, error) {
 		return nil, nil
 	}
 	path, err := policyPath(c)
-	if err != nil {
+	if err != nil || insight.SameFile(path, c.Args().First()) {
 		return nil, err
 	}
-	base, baseErr := os.Stat(path)
-	draft, draftErr := os.Stat(c.Args().First())
-	if baseErr == nil && draftErr == nil && os.SameFile(base, draft) {
-		return nil, nil
-	}
-	return loadOrPipe(path)
-}
-
-// loadOrPipe also reads a pipe, as in <(git show main:policy).
-func loadOrPipe(path string) (*policy.Policy, error) {
-	if info, err := os.Stat(path); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
-		return policy.Load(path)
-	}
-	f, err := os.Open(path) //nolint:gosec // The user names it.
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, policy.MaxFileSize+1))
-	if err != nil {
-		return nil, err
-	}
-	return policy.Parse(path, data)
+	return insight.LoadPolicy(path)
 }

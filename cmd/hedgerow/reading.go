@@ -86,14 +86,6 @@ func noteFilterVariable(c *cli.Context, flag string) {
 	}
 }
 
-// feed gives every record that matches the filter to an analysis.
-func (rd *reading) feed(add func(*audit.Record)) error {
-	return rd.finish(rd.Scan(rd.c.Context, audit.Cursor{}, func(r *audit.Record) error {
-		add(r)
-		return nil
-	}))
-}
-
 // finish ends the progress bar, and reports a log that is missing or has torn lines.
 func (rd *reading) finish(result audit.Result, err error) error {
 	rd.progress.Done()

@@ -39,7 +39,7 @@ func report(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	current, err := reportPolicy(c)
+	path, current, err := reportPolicy(c)
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func report(c *cli.Context) error {
 		labels = []string{"user", "chat"}
 	}
 	reporter := insight.NewReporter(current, labels)
-	if err := rd.feed(reporter.Add); err != nil {
+	if err := rd.feed(insight.NewSelection(current, path), reporter); err != nil {
 		return err
 	}
 	result := reporter.Report(c.Int("top"))
@@ -59,13 +59,25 @@ func report(c *cli.Context) error {
 }
 
 // reportPolicy falls back on the starter policy as run does, whose log this may be.
-func reportPolicy(c *cli.Context) (*policy.Policy, error) {
+func reportPolicy(c *cli.Context) (string, *policy.Policy, error) {
 	path, err := policyPathOrStarter(c)
-	switch {
-	case err != nil:
-		return nil, err
-	case path == "":
-		return policy.Starter(), nil
+	if err != nil || path == "" {
+		return "", policy.Starter(), err
 	}
-	return policy.Load(path)
+	p, err := policy.Load(path)
+	return path, p, err
+}
+
+// feed gives the picked records to an analysis, and says which policy it is about.
+func (rd *reading) feed(s *insight.Selection, a insight.Analysis) error {
+	if err := rd.finish(s.Scan(rd.c.Context, rd.Reader, a)); err != nil {
+		return err
+	}
+	if s.LoadErr != nil {
+		warnf(rd.c, "cannot load these clients' own policy, so using --policy or its default: %v", s.LoadErr)
+	}
+	for _, note := range render.SelectionNotes(s) {
+		notef(rd.c, "%s", note)
+	}
+	return nil
 }

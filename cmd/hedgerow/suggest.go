@@ -41,10 +41,11 @@ func suggest(c *cli.Context) error {
 		return err
 	}
 	var suggester insight.Suggester
-	if err := rd.feed(suggester.Add); err != nil {
+	selection := insight.NewSelection(current, path)
+	if err := rd.feed(selection, &suggester); err != nil {
 		return err
 	}
-	suggestions := suggester.Suggestions(current, time.Now())
+	suggestions := suggester.Suggestions(selection.Policy(), time.Now())
 	if c.Bool("json") {
 		return writeJSON(c, suggestions)
 	}

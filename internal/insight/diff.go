@@ -56,6 +56,8 @@ func (d *Differ) Add(r *audit.Record) {
 	}
 }
 
+func (d *Differ) restart(*policy.Policy) { *d = *NewDiffer(d.base, d.draft, d.now) }
+
 // replay returns the row in which to count the request, if its verdict changes.
 func (d *Differ) replay(req request, at time.Time, events int) *row[policy.Verdict] {
 	req.correctScope(d.base)

@@ -251,6 +251,26 @@ func TestASampleAgreesWithAScan(t *testing.T) {
 	}
 }
 
+func TestASampleLeavesOutClientsOwnPolicies(t *testing.T) {
+	const line = `{"v":1,"time":"2027-01-01T07:00:00.000000Z","kind":"dns","action":"block","domain":"a.test","reason":"default"`
+	rd := audit.Reader{Path: lab.File(t, "audit.jsonl", line+"}\n"+line+`,"policy_file":"/research.policy"}`+"\n")}
+	if s := must(NewSample(t.Context(), rd, nil)); s.Records != 1 {
+		t.Errorf("%d records, want 1", s.Records)
+	}
+}
+
+func TestManyPolicyFilesTakeBoundedMemory(t *testing.T) {
+	s, r := NewSelection(nil), lookup(rules(""), false, "a.test")
+	d := NewDiffer(nil, rules(""), now())
+	for i := range 2 * maxRanked {
+		r.PolicyFile = fmt.Sprint("/policies/", i)
+		s.add(d, r)
+	}
+	if len(s.ranks) > maxRanked || s.Skipped != 2*maxRanked-1 {
+		t.Errorf("%d ranks, %d skipped", len(s.ranks), s.Skipped)
+	}
+}
+
 func TestBucketsAddUpOverSeveralCalls(t *testing.T) {
 	rd := trafficLog(t, 20_000)
 	var start time.Time

@@ -61,6 +61,16 @@ func NewReporter(p *policy.Policy, labels []string) *Reporter {
 
 // Add counts one record.
 func (rp *Reporter) Add(r *audit.Record) {
+	rp.count(r)
+	if isReplayable(r) {
+		rp.hits.add(requestOf(r), r.Events(), r.Time)
+	}
+}
+
+func (rp *Reporter) restart(p *policy.Policy) { rp.hits = newHits(p) }
+
+// count adds a record to all but the rules' hits.
+func (rp *Reporter) count(r *audit.Record) {
 	if !isDecision(r) {
 		return
 	}
@@ -71,9 +81,6 @@ func (rp *Reporter) Add(r *audit.Record) {
 		rp.report.To = r.Time
 	}
 	rp.report.add(r)
-	if isReplayable(r) {
-		rp.hits.add(requestOf(r), r.Events(), r.Time)
-	}
 	if hosts := &rp.blocked; !r.Domain.IsZero() {
 		if r.Action == policy.Allow && !r.WouldBlock {
 			hosts = &rp.allowed

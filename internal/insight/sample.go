@@ -24,13 +24,14 @@ type Sample struct {
 }
 
 // NewSample reads backwards until the log ends, the sample is full, or ctx's
-// deadline passes. It takes the clients that governed accepts, or all if that is nil.
+// deadline passes. It takes the main policy's requests. Older records do not say
+// whose they are, so it also keeps to the clients that governed accepts, unless that is nil.
 func NewSample(ctx context.Context, rd audit.Reader, governed func(client netip.Addr) bool) (*Sample, error) {
 	s := new(Sample)
 	var key []byte
 	targets := 0
 	result, err := rd.ScanBack(ctx, audit.Cursor{}, func(r *audit.Record) error {
-		if !isReplayable(r) || governed != nil && !governed(r.Client) {
+		if !isReplayable(r) || r.PolicyFile != "" || governed != nil && !governed(r.Client) {
 			return nil
 		}
 		// The key must hold all of a request that a rule can match.

@@ -84,6 +84,8 @@ func (s *Suggester) Add(r *audit.Record) {
 	h.resolved = h.resolved || r.Kind == audit.KindConnect || len(r.Answers)+len(r.Removed) > 0
 }
 
+func (s *Suggester) restart(*policy.Policy) { *s = Suggester{} }
+
 // isMetadataQuery reports whether a query of this type is about the DNS, and not for a host.
 func isMetadataQuery(queryType string) bool {
 	switch queryType {

@@ -32,6 +32,17 @@ func (d *Document) Diff(diff insight.Diff) error {
 	return d.err
 }
 
+// SelectionNotes says which policy's requests were scored, unless that goes without saying.
+func SelectionNotes(s *insight.Selection) (notes []string) {
+	if s.OwnFile() != "" && s.LoadErr == nil {
+		notes = append(notes, "these clients have their own policy, so this is about "+s.OwnFile())
+	}
+	if s.Skipped > 0 {
+		notes = append(notes, "not scored: "+Counted(s.Skipped, "request")+" under other policies; pick their clients with --client or --label")
+	}
+	return notes
+}
+
 func (d *Document) truncation(truncated bool) {
 	if truncated {
 		d.sentence("%s", truncationNote())

@@ -1,0 +1,119 @@
+package insight
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/hedgerow-dns/hedgerow/audit"
+	"github.com/hedgerow-dns/hedgerow/policy"
+)
+
+// maxRanked bounds the cache of ranks, which saves a stat for each record.
+const maxRanked = 10_000
+
+// A rank is how strong a policy's claim is to be the one that the user means.
+type rank uint8
+
+const (
+	rankOwn   rank = iota + 1 // some clients' own
+	rankMain                  // the main policy
+	rankNamed                 // some clients' own, and the user named its file
+)
+
+// A Selection keeps an analysis to the requests of one policy, in a log where
+// clients may have their own: the first of the highest rank. When a higher one
+// turns up, scoring restarts, so one pass and one accumulator are enough.
+type Selection struct {
+	Skipped int   // requests that other policies decided
+	LoadErr error // why OwnFile did not load
+
+	given *policy.Policy
+	named []string
+	ranks map[string]rank
+
+	file   string
+	rank   rank
+	own    *policy.Policy
+	scored int
+}
+
+// An Analysis is a [Differ], a [Reporter] or a [Suggester].
+type Analysis interface {
+	Add(*audit.Record)
+	// restart forgets the requests scored so far, since p has been selected.
+	restart(p *policy.Policy)
+}
+
+// NewSelection takes the policy that the user gave, which may be nil, and the files that they named.
+func NewSelection(given *policy.Policy, named ...string) *Selection {
+	return &Selection{given: given, named: named, ranks: map[string]rank{}}
+}
+
+// Scan gives a the records that rd picks, but for requests that another policy
+// decided. A report still counts those in its totals.
+func (s *Selection) Scan(ctx context.Context, rd audit.Reader, a Analysis) (audit.Result, error) {
+	return rd.Scan(ctx, audit.Cursor{}, func(r *audit.Record) error {
+		s.add(a, r)
+		return nil
+	})
+}
+
+func (s *Selection) add(a Analysis, r *audit.Record) {
+	if !isReplayable(r) {
+		a.Add(r)
+		return
+	}
+	rank := s.rankOf(r.PolicyFile)
+	if rank > s.rank {
+		s.choose(r.PolicyFile, rank, a)
+	}
+	if r.PolicyFile == s.file || rank == rankNamed { // a named file may have several paths
+		s.scored += r.Events()
+		a.Add(r)
+		return
+	}
+	s.Skipped += r.Events()
+	if reporter, ok := a.(*Reporter); ok {
+		reporter.count(r)
+	}
+}
+
+func (s *Selection) choose(file string, rank rank, a Analysis) {
+	s.file, s.rank = strings.Clone(file), rank
+	s.Skipped, s.scored = s.Skipped+s.scored, 0
+	s.own, s.LoadErr = nil, nil
+	if _, hasDraft := a.(*Differ); rank == rankOwn && !hasDraft {
+		s.own, s.LoadErr = policy.Load(file)
+	}
+	a.restart(s.Policy())
+}
+
+func (s *Selection) rankOf(file string) rank {
+	if file == "" {
+		return rankMain
+	}
+	if s.ranks[file] == 0 {
+		if len(s.ranks) == maxRanked {
+			clear(s.ranks)
+		}
+		found := rankOwn
+		if slices.ContainsFunc(s.named, func(named string) bool { return SameFile(named, file) }) {
+			found = rankNamed
+		}
+		s.ranks[strings.Clone(file)] = found
+	}
+	return s.ranks[file]
+}
+
+// OwnFile returns the selected policy's path, if it is the clients' own and the user did not name it.
+func (s *Selection) OwnFile() string {
+	if s.rank != rankOwn {
+		return ""
+	}
+	return s.file
+}
+
+// Policy returns the policy to score against: OwnFile if that loads, or else the given one.
+func (s *Selection) Policy() *policy.Policy { return cmp.Or(s.own, s.given) }
