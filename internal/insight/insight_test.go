@@ -212,7 +212,7 @@ func TestAFloodOfNamesDisplacesNothingThatMatters(t *testing.T) {
 	}
 }
 
-// trafficLog spans many blocks, so a result that kept borrowed text would change.
+// trafficLog spans many blocks of a reader.
 func trafficLog(t *testing.T, n int) audit.Reader {
 	t.Helper()
 	rd := audit.Reader{Path: filepath.Join(t.TempDir(), "audit.jsonl")}
@@ -227,9 +227,8 @@ func TestASampleAgreesWithAScan(t *testing.T) {
 	draft := rules("block *.cdn.test; block *.site1.test; default allow")
 	d, rp := NewDiffer(nil, draft, now()), NewReporter(draft, nil)
 	must(rd.Scan(t.Context(), audit.Cursor{}, func(r *audit.Record) error {
-		kept := r.Clone()
-		d.Add(&kept)
-		rp.Add(&kept)
+		d.Add(r)
+		rp.Add(r)
 		return nil
 	}))
 	few := must(NewSample(t.Context(), rd, netip.MustParsePrefix("10.0.0.0/28").Contains))

@@ -86,7 +86,7 @@ func TestReplayedScope(t *testing.T) {
 		line := `{"v":1,"time":"2027-01-01T07:00:00.000000Z","domain":"a.test","policy":"` + wrote.Hash() + `",` + c.fields + "}\n"
 		var r audit.Record
 		must(audit.Reader{Path: lab.File(t, "audit.jsonl", line)}.Scan(t.Context(), audit.Cursor{}, func(read *audit.Record) error {
-			r = read.Clone()
+			r = *read
 			return nil
 		}))
 		for _, base := range []*policy.Policy{nil, wrote} {

@@ -81,7 +81,8 @@ func (rp *Reporter) count(r *audit.Record) {
 		rp.report.To = r.Time
 	}
 	rp.report.add(r)
-	if hosts := &rp.blocked; !r.Domain.IsZero() {
+	if !r.Domain.IsZero() {
+		hosts := &rp.blocked
 		if r.Action == policy.Allow && !r.WouldBlock {
 			hosts = &rp.allowed
 		}

@@ -1,8 +1,6 @@
 package insight
 
 import (
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
@@ -25,7 +23,7 @@ func isReplayable(r *audit.Record) bool {
 	return (r.Kind == audit.KindDNS || r.Kind == audit.KindConnect) && r.Action != 0 && !r.Domain.IsZero() && r.Reason.ByRules()
 }
 
-// requestOf returns the request of a replayable record, whose slices it shares.
+// requestOf returns the request of a replayable record.
 func requestOf(r *audit.Record) request {
 	req := request{
 		Request: policy.Request{Name: r.Domain, Chain: r.Chain, Scope: r.Scope, Port: r.Port, Labels: r.Labels, Time: r.Time},
@@ -90,12 +88,8 @@ func (req *request) decide(p *policy.Policy, at time.Time) policy.Verdict {
 }
 
 // forAnyClient returns a copy to keep, which stands for the same request from
-// every client and to every port. It borrows nothing from a record.
+// every client and to every port.
 func (req request) forAnyClient() request {
-	req.Port, req.Labels, req.Chain = 0, nil, slices.Clone(req.Chain)
-	req.Name, req.rejectedBy = req.Name.Clone(), strings.Clone(req.rejectedBy)
-	for i, name := range req.Chain {
-		req.Chain[i] = name.Clone()
-	}
+	req.Port, req.Labels = 0, nil
 	return req
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
 	"github.com/hedgerow-dns/hedgerow/policy"
@@ -81,7 +80,7 @@ func (s *Selection) add(a Analysis, r *audit.Record) {
 }
 
 func (s *Selection) choose(file string, rank rank, a Analysis) {
-	s.file, s.rank = strings.Clone(file), rank
+	s.file, s.rank = file, rank
 	s.Skipped, s.scored = s.Skipped+s.scored, 0
 	s.own, s.LoadErr = nil, nil
 	if _, hasDraft := a.(*Differ); rank == rankOwn && !hasDraft {
@@ -102,7 +101,7 @@ func (s *Selection) rankOf(file string) rank {
 		if slices.ContainsFunc(s.named, func(named string) bool { return SameFile(named, file) }) {
 			found = rankNamed
 		}
-		s.ranks[strings.Clone(file)] = found
+		s.ranks[file] = found
 	}
 	return s.ranks[file]
 }

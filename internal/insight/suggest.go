@@ -72,7 +72,7 @@ func (s *Suggester) Add(r *audit.Record) {
 	}
 	h := &s.blocked.add(req.Name.String(), r).value
 	if blockRank(r.Reason) > blockRank(h.verdict.Reason) {
-		h.verdict = r.Clone().Verdict
+		h.verdict = r.Verdict
 	}
 	if h.request.Name.IsZero() || req.Scope > h.request.Scope || (len(h.request.Chain) == 0 && len(req.Chain) > 0) {
 		req.Scope = max(req.Scope, h.request.Scope)

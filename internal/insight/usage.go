@@ -1,8 +1,9 @@
 // Package insight learns from the audit log: which rules to add, what a change
 // of policy would do, and which rules are in use.
 //
-// Each analysis is an accumulator that is given records one at a time, keeps
-// nothing that they borrow, and stays within a fixed amount of memory.
+// Each analysis is an accumulator that is given records one at a time, and stays
+// within a fixed amount of memory. It may keep their strings and slices, which
+// must not change; those from an [audit.Reader] never do.
 package insight
 
 import (

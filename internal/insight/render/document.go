@@ -27,7 +27,8 @@ func (d *Document) block(text string) {
 	if d.started {
 		text = "\n" + text
 	}
-	if d.started = true; d.err == nil {
+	d.started = true
+	if d.err == nil {
 		_, d.err = io.WriteString(d.w, text)
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 )
 
-// A RecordWriter prints a stream of records. It keeps nothing that they borrow.
+// A RecordWriter prints a stream of records.
 type RecordWriter interface {
 	Write(*audit.Record) error
 	Flush() error
@@ -43,15 +43,14 @@ type recordTable struct {
 }
 
 func (t *recordTable) Write(r *audit.Record) error {
-	// The table holds its cells until Flush, so none may be borrowed.
 	t.Row(
 		dim(r.Time.Local().Format(rowTime)),
 		outcomeCell(r.Outcome()),
-		terminal.Text(strings.Clone(strings.TrimSpace(string(r.Kind)+" "+r.Type))),
-		terminal.Cell{Text: strings.Clone(r.Domain.String()), Style: terminal.Bold},
+		terminal.Text(strings.TrimSpace(string(r.Kind)+" "+r.Type)),
+		terminal.Cell{Text: r.Domain.String(), Style: terminal.Bold},
 		terminal.Text(client(r)),
-		terminal.Text(strings.Clone(grounds(r.Reason, r.Rule, r.Pattern))),
-		dim(strings.Clone(detail(r))),
+		terminal.Text(grounds(r.Reason, r.Rule, r.Pattern)),
+		dim(detail(r)),
 	)
 	t.shown = true
 	if t.rows++; t.rows%rowsAtOnce == 0 {
