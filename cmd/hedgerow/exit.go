@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"strconv"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/internal/cmdline"
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
+	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
 )
 
 // An exitStatus is an error that sets the exit status and prints nothing: the
@@ -32,6 +34,9 @@ func exitCode(stderr io.Writer, err error) int {
 	}
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
+	}
+	if errors.Is(err, upstream.ErrNoUpstream) {
+		err = fmt.Errorf("%w: name a resolver with --upstream", err)
 	}
 	say(stderr, terminal.Red, "hedgerow:", err.Error())
 	return 2 // a usage or I/O error

@@ -36,28 +36,28 @@ type (
 	}
 )
 
-// containers looks for Docker containers that are behind an enforced bridge and
-// still have a way round it.
-func containers(ctx context.Context, host string, enforced firewall.Interfaces) []Finding {
+// checkContainers looks for Docker containers that are behind an enforced bridge and
+// can still bypass it.
+func checkContainers(ctx context.Context, host string, enforced firewall.Interfaces) []Finding {
 	socket, local := strings.CutPrefix(cmp.Or(host, "unix:///var/run/docker.sock"), "unix://")
 	if !local {
-		return []Finding{finding(Warn, "containers were not checked: DOCKER_HOST is not a Unix socket")}
+		return []Finding{newFinding(Warn, "containers were not checked: DOCKER_HOST is not a Unix socket")}
 	}
 	networks, running, err := listDocker(ctx, socket)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if err != nil {
-		return []Finding{finding(Warn, "containers were not checked: %v", err)}
+		return []Finding{newFinding(Warn, "containers were not checked: %v", err)}
 	}
 	var findings []Finding
 	for _, c := range running {
-		findings = append(findings, c.examine(networks, enforced)...)
+		findings = append(findings, c.check(networks, enforced)...)
 	}
 	return findings
 }
 
-func (c container) examine(networks map[string]network, enforced firewall.Interfaces) []Finding {
+func (c container) check(networks map[string]network, enforced firewall.Interfaces) []Finding {
 	name := strings.TrimPrefix(c.Name, "/")
 	var findings []Finding
 	var behind, embedded bool
@@ -67,8 +67,8 @@ func (c container) examine(networks map[string]network, enforced firewall.Interf
 		if n.Driver == "bridge" && enforced.Match(n.bridge()) {
 			behind = true
 		} else if !n.Internal {
-			findings = append(findings, finding(Fail, "container %s is also on the network %s, which is not enforced", name, key).
-				fix("docker network disconnect %s %s", key, name))
+			findings = append(findings, newFinding(Fail, "container %s is also on the network %s, which is not enforced", name, key).
+				withFix("docker network disconnect %s %s", key, name))
 		}
 	}
 	if !behind {
@@ -78,11 +78,11 @@ func (c container) examine(networks map[string]network, enforced firewall.Interf
 	// the host's resolv.conf may be asked from the host, depending on their
 	// addresses and Docker's version, so they are never safe to rely on.
 	if embedded && len(c.HostConfig.DNS) == 0 {
-		findings = append(findings, finding(Fail, "container %s has no DNS server of its own, so Docker's embedded resolver can go round the bridge", name).
-			fix("Recreate it with --dns (in Compose, dns:) set to the bridge's address."))
+		findings = append(findings, newFinding(Fail, "container %s has no DNS server of its own, so Docker's embedded resolver can go round the bridge", name).
+			withFix("Recreate it with --dns (in Compose, dns:) set to the bridge's address."))
 	}
 	if len(findings) == 0 {
-		findings = append(findings, finding(OK, "container %s is behind Hedgerow", name))
+		findings = append(findings, newFinding(OK, "container %s is behind Hedgerow", name))
 	}
 	return findings
 }

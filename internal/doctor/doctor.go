@@ -20,7 +20,7 @@ const (
 	Serve    Topic = "serve"    // can it answer queries?
 	Run      Topic = "run"      // can it build a sandbox?
 	Enforce  Topic = "enforce"  // can it install the firewall?
-	Boundary Topic = "boundary" // is the firewall in force, with no way round it?
+	Boundary Topic = "boundary" // is the firewall in force, with no bypass?
 )
 
 // ParseTopic checks the name of a topic.
@@ -65,8 +65,8 @@ type Setup struct {
 	DockerHost string // as in DOCKER_HOST
 }
 
-// Examine checks the given topics. With none it checks them all, but for a
-// boundary that was never set up.
+// Examine checks the given topics. With none it checks them all, except
+// Boundary if no interface is enforced.
 func Examine(ctx context.Context, setup Setup, topics ...Topic) Report {
 	if len(topics) == 0 {
 		topics = []Topic{Serve, Run, Enforce}
@@ -76,7 +76,7 @@ func Examine(ctx context.Context, setup Setup, topics ...Topic) Report {
 	}
 	report := Report{OK: true}
 	for _, topic := range topics {
-		for _, finding := range setup.examine(ctx, topic) {
+		for _, finding := range setup.check(ctx, topic) {
 			finding.Topic = topic
 			report.Findings = append(report.Findings, finding)
 			report.OK = report.OK && finding.Status != Fail
@@ -85,24 +85,24 @@ func Examine(ctx context.Context, setup Setup, topics ...Topic) Report {
 	return report
 }
 
-func (s Setup) examine(ctx context.Context, topic Topic) []Finding {
+func (s Setup) check(ctx context.Context, topic Topic) []Finding {
 	switch topic {
 	case Serve:
-		return s.serve()
+		return s.checkServe()
 	case Run:
-		return run()
+		return checkRun()
 	case Enforce:
-		return s.enforce()
+		return s.checkEnforce()
 	default:
-		return s.boundary(ctx)
+		return s.checkBoundary(ctx)
 	}
 }
 
-func finding(status Status, format string, args ...any) Finding {
+func newFinding(status Status, format string, args ...any) Finding {
 	return Finding{Status: status, Message: fmt.Sprintf(format, args...)}
 }
 
-func (f Finding) fix(format string, args ...any) Finding {
+func (f Finding) withFix(format string, args ...any) Finding {
 	f.Fix = fmt.Sprintf(format, args...)
 	return f
 }

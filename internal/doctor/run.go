@@ -6,18 +6,18 @@ import (
 	"github.com/hedgerow-dns/hedgerow/internal/boundary/run/sandbox"
 )
 
-func run() []Finding {
+func checkRun() []Finding {
 	err := sandbox.Probe()
 	if refusal, ok := errors.AsType[*sandbox.Refusal](err); ok {
-		return []Finding{finding(Fail, "%s", refusal.Cause).fix("%s", refusal.Fix)}
+		return []Finding{newFinding(Fail, "%s", refusal.Cause).withFix("%s", refusal.Fix)}
 	}
 	if err != nil {
-		return []Finding{finding(Fail, "%v", err)}
+		return []Finding{newFinding(Fail, "%v", err)}
 	}
-	findings := []Finding{finding(OK, "a sandbox can be built")}
+	findings := []Finding{newFinding(OK, "a sandbox can be built")}
 	if !sandbox.GuardsLaterSockets() {
-		findings = append(findings, finding(Warn, "this kernel's Landlock cannot keep a command from Unix sockets made after it starts").
-			fix("Keep such sockets under /run, which is always hidden, or use a newer kernel."))
+		findings = append(findings, newFinding(Warn, "this kernel's Landlock cannot keep a command from Unix sockets made after it starts").
+			withFix("Keep such sockets under /run, which is always hidden, or use a newer kernel."))
 	}
 	return findings
 }

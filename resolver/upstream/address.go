@@ -59,7 +59,8 @@ func ParseAddress(text string) (Address, error) {
 	if withPort, portErr := netip.ParseAddrPort(host); portErr == nil {
 		addr, port, err = withPort.Addr(), withPort.Port(), nil
 	}
-	if addr = addr.Unmap(); err != nil || port == 0 || addr.IsUnspecified() || addr.IsMulticast() {
+	addr = addr.Unmap()
+	if err != nil || port == 0 || addr.IsUnspecified() || addr.IsMulticast() {
 		return Address{}, invalid
 	}
 	a.AddrPort = netip.AddrPortFrom(addr, port)

@@ -12,23 +12,23 @@ const (
 	// Timeout is how long a question may take. It leaves the client its SERVFAIL within 3 s, well
 	// before a stub gives up at 5.
 	Timeout = 2750 * time.Millisecond
-	// retryAfter is how long a server has to itself before the next is asked too. Less would
+	// retryAfter is how long to wait for one server before also asking the next. Less would
 	// double the queries for names that are merely slow. The first can still win afterwards.
 	retryAfter = 500 * time.Millisecond
 )
 
-var errSilent = errors.New("no upstream answered in time")
+var errTimeout = errors.New("no upstream answered in time")
 
-// A call is one question's way through the upstreams. Its lane's lock guards it.
+// A call is one question, with its retries and failover. Its shard's lock guards it.
 type call struct {
-	lane     *lane
+	shard    *shard
 	question wire.Question
 	servers  []*server
 	started  time.Duration
 	due      time.Duration // when to stop waiting for latest alone
-	latest   *attempt      // and, through it, the earlier ones
+	latest   *attempt      // head of the list of attempts
 	first    attempt       // spares most calls an allocation
-	turns    int           // how far round servers it has got
+	cursor   int           // the round-robin position in servers
 	failed   [MaxServers]bool
 	needsTCP bool
 	done     bool
@@ -38,28 +38,28 @@ type call struct {
 type attempt struct {
 	call    *call
 	earlier *attempt
-	link    *link // nil once no reply is awaited
+	conn    *serverConn // nil once no reply is awaited
 	sent    time.Duration
 	server  int // in call.servers
 	id      uint16
 }
 
-func (l *lane) start(q wire.Question, servers []*server) {
+func (sh *shard) start(q wire.Question, servers []*server) {
 	var c *call
-	if last := len(l.spare) - 1; last >= 0 {
-		c, l.spare = l.spare[last], l.spare[:last]
+	if last := len(sh.free) - 1; last >= 0 {
+		c, sh.free = sh.free[last], sh.free[:last]
 	} else {
 		c = new(call)
 	}
-	*c = call{lane: l, question: q, servers: servers, started: l.now, due: l.now + retryAfter}
+	*c = call{shard: sh, question: q, servers: servers, started: sh.now, due: sh.now + retryAfter}
 	c.next(nil)
 }
 
-// next asks the next server that has not failed this call. With none left, the call ends in cause.
+// next asks the next server that has not failed this call. With none left, the call fails with cause.
 func (c *call) next(cause error) {
 	for range c.servers {
-		i := c.turns % len(c.servers)
-		c.turns++
+		i := c.cursor % len(c.servers)
+		c.cursor++
 		if !c.failed[i] {
 			c.send(i)
 			return
@@ -71,46 +71,46 @@ func (c *call) next(cause error) {
 func (c *call) send(i int) {
 	s := c.servers[i]
 	s.queries.Add(1)
-	k, err := c.lane.link(path{s, c.needsTCP || s.Protocol != UDP})
+	sc, err := c.shard.conn(endpoint{s, c.needsTCP || s.Protocol != UDP})
 	if err != nil {
-		s.missed(c.lane.now, c.lane.now)
-		c.giveUpOn(i, err)
+		s.noReply(c.shard.now, c.shard.now)
+		c.failOver(i, err)
 		return
 	}
 	a := &c.first
 	if c.latest != nil {
 		a = new(attempt)
 	}
-	*a = attempt{call: c, earlier: c.latest, sent: c.lane.now, server: i}
+	*a = attempt{call: c, earlier: c.latest, sent: c.shard.now, server: i}
 	c.latest = a
-	k.add(a)
+	sc.add(a)
 }
 
-// giveUpOn moves on from a server that will not answer this call.
-func (c *call) giveUpOn(i int, err error) {
+// failOver marks a server as failed for this call, and tries the next.
+func (c *call) failOver(i int, err error) {
 	if !c.done && !c.failed[i] {
 		c.failed[i] = true
 		c.next(fmt.Errorf("upstream %v: %w", c.servers[i].Address, err))
 	}
 }
 
-// overdue asks again, or gives up.
+// overdue retries a call that has had no reply, or times it out.
 func (c *call) overdue() {
-	l := c.lane
-	if a := c.latest; a.link != nil {
-		a.link.missed(a)
+	sh := c.shard
+	if a := c.latest; a.conn != nil {
+		a.conn.noReply(a)
 	}
-	left := c.started + Timeout - l.now
+	left := c.started + Timeout - sh.now
 	if left <= 0 {
-		c.finish(nil, errSilent)
+		c.finish(nil, errTimeout)
 		return
 	}
 	wait := retryAfter
-	if c.turns >= len(c.servers) { // all have been asked, so this is loss or a slow name
+	if c.cursor >= len(c.servers) { // all have been asked, so this is loss or a slow name
 		wait *= 2
 	}
-	c.due = l.now + min(wait, left)
-	c.next(errSilent)
+	c.due = sh.now + min(wait, left)
+	c.next(errTimeout)
 }
 
 // replied takes what the server sent for a.
@@ -124,21 +124,22 @@ func (c *call) replied(a *attempt, stream bool, answer *wire.Answer, err error) 
 		c.send(a.server)
 	default:
 		c.servers[a.server].failures.Add(1)
-		c.giveUpOn(a.server, err)
+		c.failOver(a.server, err)
 	}
 }
 
 func (c *call) finish(answer *wire.Answer, err error) {
 	c.done = true
 	for a := c.latest; a != nil; a = a.earlier {
-		// A server that was taken for down may only be slow with this name: its late reply says so.
-		witness := err == nil && a == &c.first && c.servers[a.server].downUntil.Load() != 0
-		if a.link != nil && !witness {
-			a.link.remove(a)
+		// Keep the first query open as a health probe: a server that was marked down may only be
+		// slow with this name, and its late reply marks it up again.
+		probe := err == nil && a == &c.first && c.servers[a.server].downUntil.Load() != 0
+		if a.conn != nil && !probe {
+			a.conn.remove(a)
 		}
 	}
-	if c.first.link == nil {
-		c.lane.spare = append(c.lane.spare, c)
+	if c.first.conn == nil {
+		c.shard.free = append(c.shard.free, c)
 	}
-	c.lane.report(Result{c.question, answer, err})
+	c.shard.report(Result{c.question, answer, err})
 }

@@ -1,7 +1,7 @@
 // Package upstream asks other resolvers, over UDP, TCP or TLS, and fails over among them.
 //
 // A query costs no goroutine and no socket of its own. Questions are handed over in batches, travel
-// on shared links, and come back in batches.
+// on shared connections, and come back in batches.
 package upstream
 
 import (
@@ -17,7 +17,7 @@ import (
 	"github.com/hedgerow-dns/hedgerow/resolver/internal/wire"
 )
 
-// Config says whom to ask.
+// Config says which upstreams to query.
 type Config struct {
 	// Servers are tried in order. With none, the name servers in ResolvConf are used, as it changes.
 	Servers []Address
@@ -42,12 +42,12 @@ type Result struct {
 
 // A Pool exchanges questions for answers.
 type Pool struct {
-	roster  roster
+	servers serverList
 	dial    func(ctx context.Context, network string, addr netip.AddrPort) (net.Conn, error)
-	polled  bool // the network is the real one
+	polled  bool // Dial was not replaced, so UDP sockets can use the poller
 	deliver func([]Result)
 	epoch   time.Time
-	lanes   []*lane
+	shards  []*shard
 
 	results sync.Pool // of *[]Result
 	running sync.WaitGroup
@@ -57,7 +57,7 @@ type Pool struct {
 // many goroutines, Ask's among them, and must not keep the slice.
 func New(config Config, deliver func([]Result)) (*Pool, error) {
 	p := &Pool{dial: config.Dial, deliver: deliver, epoch: time.Now()}
-	if err := p.roster.open(config); err != nil {
+	if err := p.servers.open(config); err != nil {
 		return nil, err
 	}
 	if p.dial == nil {
@@ -65,7 +65,7 @@ func New(config Config, deliver func([]Result)) (*Pool, error) {
 	}
 	p.results.New = func() any { return new([]Result) }
 	for range runtime.GOMAXPROCS(0) {
-		p.lanes = append(p.lanes, newLane(p))
+		p.shards = append(p.shards, newShard(p))
 	}
 	return p, nil
 }
@@ -82,41 +82,41 @@ func dial(ctx context.Context, network string, addr netip.AddrPort) (net.Conn, e
 // Timeout. The caller bounds how many are outstanding.
 func (p *Pool) Ask(questions []wire.Question) {
 	now := p.now()
-	servers := byHealth(p.roster.current(now), now)
-	l := p.lockLane()
-	defer l.unlock()
+	servers := byHealth(p.servers.current(now), now)
+	sh := p.lockShard()
+	defer sh.unlock()
 	for _, q := range questions {
-		l.start(q, servers)
+		sh.start(q, servers)
 	}
 }
 
-// lockLane takes the first lane that is free, so a quiet resolver keeps one connection to an
+// lockShard locks the first shard that is free, so a quiet resolver keeps one connection to an
 // upstream and a busy one spreads over the cores.
-func (p *Pool) lockLane() *lane {
-	for _, l := range p.lanes {
-		if l.mu.TryLock() {
-			l.now = p.now()
-			return l
+func (p *Pool) lockShard() *shard {
+	for _, sh := range p.shards {
+		if sh.mu.TryLock() {
+			sh.now = p.now()
+			return sh
 		}
 	}
-	l := p.lanes[rand.IntN(len(p.lanes))]
-	l.lock()
-	return l
+	sh := p.shards[rand.IntN(len(p.shards))]
+	sh.lock()
+	return sh
 }
 
 // Stats returns the state of each upstream, in the configured order.
 func (p *Pool) Stats() []Stats {
 	var all []Stats
-	for _, s := range p.roster.current(p.now()) {
+	for _, s := range p.servers.current(p.now()) {
 		all = append(all, s.stats())
 	}
 	return all
 }
 
-// Close fails the outstanding questions and any later ones, and waits for the links to close.
+// Close fails the outstanding questions and any later ones, and waits for the connections to close.
 func (p *Pool) Close() {
-	for _, l := range p.lanes {
-		l.close()
+	for _, sh := range p.shards {
+		sh.close()
 	}
 	p.running.Wait()
 }

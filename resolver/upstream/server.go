@@ -7,9 +7,9 @@ import (
 	"time"
 )
 
-// penalty is how long a silent or unreachable server goes to the back of the order. Each time it
+// downPeriod is how long a silent or unreachable server goes to the back of the order. Each time it
 // runs out, queries wait retryAfter to find out whether the server is still down.
-const penalty = 10 * time.Second
+const downPeriod = 10 * time.Second
 
 // latencyBounds are the upper ends of the latency histogram's buckets.
 var latencyBounds = [...]time.Duration{
@@ -23,7 +23,7 @@ type server struct {
 	Address
 	tls *tls.Config
 
-	heard     atomic.Int64 // when it last replied
+	lastReply atomic.Int64 // when it last replied
 	downUntil atomic.Int64 // zero once it has replied since
 
 	queries, failures, replies atomic.Uint64
@@ -44,7 +44,7 @@ type Stats struct {
 }
 
 func (s *server) replied(sent, now time.Duration) {
-	s.heard.Store(int64(now))
+	s.lastReply.Store(int64(now))
 	s.downUntil.Store(0)
 	s.replies.Add(1)
 	s.latencySum.Add(int64(now - sent))
@@ -53,12 +53,12 @@ func (s *server) replied(sent, now time.Duration) {
 	}
 }
 
-// missed notes that a query got no reply. A server that answered others meanwhile is healthy: the
+// noReply notes that a query got no reply. A server that answered others meanwhile is healthy: the
 // name is slow, and a client must not be able to reorder the upstreams by asking for it.
-func (s *server) missed(sent, now time.Duration) {
+func (s *server) noReply(sent, now time.Duration) {
 	s.failures.Add(1)
-	if s.heard.Load() <= int64(sent) {
-		s.downUntil.Store(int64(now + penalty))
+	if s.lastReply.Load() <= int64(sent) {
+		s.downUntil.Store(int64(now + downPeriod))
 	}
 }
 

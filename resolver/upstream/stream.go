@@ -19,31 +19,31 @@ const (
 	streamIdle = 10 * time.Second
 )
 
-// openStream makes k a TCP or TLS connection. Queries wait in the outbox until it is up.
-func (k *link) openStream() {
+// openStream makes sc a TCP or TLS connection. Queries wait in sendBuf until it is up.
+func (sc *serverConn) openStream() {
 	ctx, cancel := context.WithCancel(context.Background())
-	k.stop, k.wake = cancel, make(chan struct{}, 1)
-	k.lane.pool.running.Go(func() {
-		conn, err := k.connect(ctx)
+	sc.stop, sc.wake = cancel, make(chan struct{}, 1)
+	sc.shard.pool.running.Go(func() {
+		conn, err := sc.connect(ctx)
 		if err == nil {
 			context.AfterFunc(ctx, func() { _ = conn.Close() })
-			k.lane.pool.running.Go(func() { k.writeStream(ctx, conn) })
-			err = k.readStream(conn)
+			sc.shard.pool.running.Go(func() { sc.writeStream(ctx, conn) })
+			err = sc.readStream(conn)
 		}
-		k.lane.lock()
-		defer k.lane.unlock()
-		k.fail(err)
+		sc.shard.lock()
+		defer sc.shard.unlock()
+		sc.fail(err)
 	})
 }
 
-func (k *link) connect(ctx context.Context) (net.Conn, error) {
+func (sc *serverConn) connect(ctx context.Context) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	conn, err := k.lane.pool.dial(ctx, "tcp", k.server.AddrPort)
-	if err != nil || k.server.tls == nil {
+	conn, err := sc.shard.pool.dial(ctx, "tcp", sc.server.AddrPort)
+	if err != nil || sc.server.tls == nil {
 		return conn, err
 	}
-	secure := tls.Client(conn, k.server.tls)
+	secure := tls.Client(conn, sc.server.tls)
 	if err := secure.HandshakeContext(ctx); err != nil {
 		_ = conn.Close()
 		return nil, err
@@ -51,25 +51,25 @@ func (k *link) connect(ctx context.Context) (net.Conn, error) {
 	return secure, nil
 }
 
-func (k *link) writeStream(ctx context.Context, conn net.Conn) {
+func (sc *serverConn) writeStream(ctx context.Context, conn net.Conn) {
 	var queries []byte
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-k.wake:
+		case <-sc.wake:
 		}
-		k.lane.lock()
-		k.connected = true
-		queries, k.outbox = k.outbox, queries[:0]
-		k.lane.unlock()
+		sc.shard.lock()
+		sc.connected = true
+		queries, sc.sendBuf = sc.sendBuf, queries[:0]
+		sc.shard.unlock()
 		if _, err := conn.Write(queries); err != nil {
 			return // the reader meets the same error, after the replies that came before it
 		}
 	}
 }
 
-func (k *link) readStream(conn net.Conn) error {
+func (sc *serverConn) readStream(conn net.Conn) error {
 	frames := wire.Frames{Reader: bufio.NewReaderSize(conn, 2+wire.MaxMessage)}
 	for {
 		_ = conn.SetReadDeadline(time.Now().Add(streamIdle))
@@ -77,12 +77,12 @@ func (k *link) readStream(conn net.Conn) error {
 		if err != nil {
 			return err
 		}
-		k.lane.lock()
-		k.receive(msg)
+		sc.shard.lock()
+		sc.receive(msg)
 		for frames.Ready() {
 			msg, _ = frames.Next()
-			k.receive(msg)
+			sc.receive(msg)
 		}
-		k.lane.unlock()
+		sc.shard.unlock()
 	}
 }

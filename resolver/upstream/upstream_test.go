@@ -3,6 +3,7 @@ package upstream
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net"
 	"net/http/httptest"
@@ -60,7 +61,7 @@ func TestHedgerowIsNeverItsOwnUpstream(t *testing.T) {
 		{"127.0.0.1:53", "127.0.0.1:54", false},
 	} {
 		config := Config{Servers: []Address{must(ParseAddress(c.upstream))}, Self: []netip.AddrPort{netip.MustParseAddrPort(c.listen)}}
-		if _, err := New(config, nil); (err != nil) != c.loops {
+		if _, err := New(config, nil); (err != nil) != c.loops || errors.Is(err, ErrNoUpstream) != c.loops {
 			t.Errorf("%+v: got %v", c, err)
 		}
 	}
@@ -74,7 +75,7 @@ func TestResolvConfIsFollowed(t *testing.T) {
 			time.Sleep(recheckEvery)
 		}
 		save("nameserver 127.0.0.1\n")
-		if _, err := New(config, nil); err == nil || !strings.Contains(err.Error(), "only Hedgerow itself") {
+		if _, err := New(config, nil); !errors.Is(err, ErrNoUpstream) || !strings.Contains(err.Error(), "only Hedgerow itself") {
 			t.Fatalf("got %v", err)
 		}
 		save("nameserver 127.0.0.1\r\nnameserver nonsense\r\nnameserver 127.0.0.2\r\n")
@@ -167,15 +168,15 @@ func TestASourcePortServesFewQueries(t *testing.T) {
 func TestASourcePortDoesNotLast(t *testing.T) {
 	p, ask := open(t, nil, newPeer(t, &dns.Server{}).addr)
 	must(0, ask(1))
-	for l, open := p.lanes[0], true; open; time.Sleep(time.Millisecond) { // until it closes by itself
-		l.lock()
-		open = len(l.links) > 0
-		l.unlock()
+	for sh, open := p.shards[0], true; open; time.Sleep(time.Millisecond) { // until it closes by itself
+		sh.lock()
+		open = len(sh.conns) > 0
+		sh.unlock()
 	}
-	if k := (&link{lane: &lane{}, queries: 16}); !k.spent() {
+	if sc := (&serverConn{shard: &shard{}, queries: 16}); !sc.exhausted() {
 		t.Error("a port would take a 17th query")
 	}
-	if k := (&link{lane: &lane{now: 100 * time.Millisecond}}); !k.spent() {
+	if sc := (&serverConn{shard: &shard{now: 100 * time.Millisecond}}); !sc.exhausted() {
 		t.Error("a port would take a query after 100 ms")
 	}
 }

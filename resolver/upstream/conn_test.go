@@ -88,8 +88,8 @@ func TestAClosedPoolFailsQuestionsAtOnce(t *testing.T) {
 }
 
 func TestIDsDifferFromRunToRun(t *testing.T) {
-	if a, b := newLane(nil), newLane(nil); a.ids.Uint64() == b.ids.Uint64() {
-		t.Error("two lanes start with the same IDs")
+	if a, b := newShard(nil), newShard(nil); a.ids.Uint64() == b.ids.Uint64() {
+		t.Error("two shards start with the same IDs")
 	}
 }
 

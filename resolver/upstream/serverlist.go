@@ -3,6 +3,7 @@ package upstream
 import (
 	"cmp"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -18,68 +19,72 @@ const (
 	recheckEvery = time.Second
 )
 
-// A roster is the list of upstreams: those that were named, or those in a resolv.conf.
-type roster struct {
+// ErrNoUpstream is wrapped by the error of [New] if Servers holds one of the resolver's own
+// listeners, or ResolvConf cannot be read or lists no other name server.
+var ErrNoUpstream = errors.New("no usable upstream")
+
+// A serverList holds the upstreams: those that were named, or those in a resolv.conf.
+type serverList struct {
 	config  Config
 	servers atomic.Pointer[[]*server]
 	checked atomic.Int64
 }
 
-func (r *roster) open(config Config) error {
-	r.config = config
-	r.servers.Store(new([]*server))
+func (l *serverList) open(config Config) error {
+	l.config = config
+	l.servers.Store(new([]*server))
 	if len(config.Servers) == 0 {
-		return r.readResolvConf()
+		return l.readResolvConf()
 	}
 	if len(config.Servers) > MaxServers {
 		return fmt.Errorf("%d upstreams: name at most %d", len(config.Servers), MaxServers)
 	}
 	for _, a := range config.Servers {
 		if a.reaches(config.Self) {
-			return fmt.Errorf("upstream %v is Hedgerow itself, so queries would loop: name another resolver with --upstream", a)
+			return fmt.Errorf("%w: %v is Hedgerow itself, so queries would loop", ErrNoUpstream, a)
 		}
 	}
-	r.set(config.Servers)
+	l.set(config.Servers)
 	return nil
 }
 
 // current returns the upstreams in their configured order.
-func (r *roster) current(now time.Duration) []*server {
-	last := r.checked.Load()
-	if len(r.config.Servers) == 0 && int64(now)-last >= int64(recheckEvery) && r.checked.CompareAndSwap(last, int64(now)) {
+func (l *serverList) current(now time.Duration) []*server {
+	last := l.checked.Load()
+	if len(l.config.Servers) == 0 && int64(now)-last >= int64(recheckEvery) && l.checked.CompareAndSwap(last, int64(now)) {
 		// Network managers leave the file empty or missing for a moment. The last list stays.
-		_ = r.readResolvConf()
+		_ = l.readResolvConf()
 	}
-	return *r.servers.Load()
+	return *l.servers.Load()
 }
 
-func (r *roster) readResolvConf() error {
-	path := cmp.Or(r.config.ResolvConf, "/etc/resolv.conf")
+func (l *serverList) readResolvConf() error {
+	path := cmp.Or(l.config.ResolvConf, "/etc/resolv.conf")
 	conf, err := dns.ClientConfigFromFile(path)
 	if err != nil {
-		return fmt.Errorf("no upstream: %w: name one with --upstream", err)
+		return fmt.Errorf("%w: %w", ErrNoUpstream, err)
 	}
 	var usable []Address
 	cause := "no name server"
 	for _, text := range conf.Servers {
 		switch a, err := ParseAddress(text); {
 		case err != nil: // the C library skips such a line too
-		case a.reaches(r.config.Self):
+		case a.reaches(l.config.Self):
 			cause = "only Hedgerow itself"
 		default:
 			usable = append(usable, a)
 		}
 	}
 	if len(usable) == 0 {
-		return fmt.Errorf("no upstream: %s lists %s: name a resolver with --upstream", path, cause)
+		return fmt.Errorf("%w: %s lists %s", ErrNoUpstream, path, cause)
 	}
-	r.set(usable[:min(len(usable), MaxServers)])
+	l.set(usable[:min(len(usable), MaxServers)])
 	return nil
 }
 
 // set replaces the list. Servers that stay keep their health and connections.
-func (r *roster) set(addresses []Address) {
-	old := *r.servers.Load()
+func (l *serverList) set(addresses []Address) {
+	old := *l.servers.Load()
 	var servers []*server
 	for _, a := range addresses {
 		same := func(s *server) bool { return s.Address == a }
@@ -89,19 +94,19 @@ func (r *roster) set(addresses []Address) {
 		if i := slices.IndexFunc(old, same); i >= 0 {
 			servers = append(servers, old[i])
 		} else {
-			servers = append(servers, &server{Address: a, tls: r.tlsConfig(a)})
+			servers = append(servers, &server{Address: a, tls: l.tlsConfig(a)})
 		}
 	}
-	r.servers.Store(&servers)
+	l.servers.Store(&servers)
 }
 
-func (r *roster) tlsConfig(a Address) *tls.Config {
+func (l *serverList) tlsConfig(a Address) *tls.Config {
 	if a.Protocol != TLS {
 		return nil
 	}
 	return &tls.Config{
 		ServerName:         cmp.Or(a.ServerName, a.AddrPort.Addr().String()),
-		RootCAs:            r.config.RootCAs,
+		RootCAs:            l.config.RootCAs,
 		MinVersion:         tls.VersionTLS12,
 		ClientSessionCache: tls.NewLRUClientSessionCache(1),
 	}
