@@ -14,7 +14,7 @@ import (
 
 func listeners() int { return runtime.GOMAXPROCS(0) }
 
-func batchable(s Socket) rawConn {
+func batchConn(s Socket) rawConn {
 	conn, ok := s.(syscall.Conn)
 	if !ok {
 		return nil
@@ -63,10 +63,10 @@ func (c *batchCall) read(raw rawConn, messages []Message) (int, error) {
 	}
 	for i := range stale {
 		m := &messages[i]
-		c.point(i, m.Data[:cap(m.Data)], unix.SizeofSockaddrInet6, m.Route.source.control[:])
+		c.setHeader(i, m.Data[:cap(m.Data)], unix.SizeofSockaddrInet6, m.Route.source.control[:])
 	}
 	if _, polled := raw.(descriptor); !polled {
-		c.share()
+		c.allowPreemption()
 	}
 	c.trap, c.count = unix.SYS_RECVMMSG, 0
 	if err := raw.Read(c.invoke); err != nil {
@@ -87,11 +87,13 @@ func (c *batchCall) read(raw rawConn, messages []Message) (int, error) {
 // longStreak is some milliseconds of work, about the scheduler's own time slice.
 const longStreak = 4096
 
-// share keeps a flood from holding the core. The runtime's monitor preempts a busy goroutine and
+// allowPreemption keeps a flood from starving other goroutines.
+// The runtime's sysmon preempts a busy goroutine and
 // polls the network in its place, but once asleep it wakes only for a timer or for a system call
 // that the scheduler is told of. Answering a datagram makes no such call, so a long streak does.
-func (c *batchCall) share() {
-	if c.streak += c.count; c.streak >= longStreak {
+func (c *batchCall) allowPreemption() {
+	c.streak += c.count
+	if c.streak >= longStreak {
 		c.streak = 0
 		_, _, _ = unix.Syscall(unix.SYS_GETPID, 0, 0, 0)
 	}
@@ -101,7 +103,7 @@ func (c *batchCall) write(raw rawConn, messages []Message) (int, error) {
 	c.reserve(len(messages))
 	for i := range messages {
 		route := &messages[i].Route
-		c.point(i, messages[i].Data, c.slots[i].setPeer(route.Peer, route.scope), route.source.control[:route.source.size])
+		c.setHeader(i, messages[i].Data, c.slots[i].setPeer(route.Peer, route.scope), route.source.control[:route.source.size])
 	}
 	c.trap = unix.SYS_SENDMMSG
 	if err := raw.Write(c.invoke); err != nil {
@@ -123,7 +125,7 @@ func (c *batchCall) reserve(n int) bool {
 	return grow
 }
 
-func (c *batchCall) point(i int, data []byte, peerSize uint32, control []byte) {
+func (c *batchCall) setHeader(i int, data []byte, peerSize uint32, control []byte) {
 	s, h := &c.slots[i], &c.headers[i]
 	s.data.Base = unsafe.SliceData(data)
 	s.data.SetLen(len(data))

@@ -10,7 +10,7 @@ import (
 // Other systems give all of a shared port's datagrams to one socket, and have no batch calls.
 func listeners() int { return 1 }
 
-func batchable(Socket) rawConn { return nil }
+func batchConn(Socket) rawConn { return nil }
 
 type batchCall struct{}
 

@@ -28,7 +28,7 @@ type rawConn interface {
 
 // NewConn wraps s.
 func NewConn(s Socket) Conn {
-	return Conn{Socket: s, raw: batchable(s)}
+	return Conn{Socket: s, raw: batchConn(s)}
 }
 
 // A Message is one datagram.
@@ -37,7 +37,8 @@ type Message struct {
 	Route Route
 }
 
-// A Route is the way that a datagram came, and that its reply goes back. It is zero for a message
+// A Route is the remote and local address of a datagram, and so of its reply.
+// It is zero for a message
 // to the peer of a connected socket.
 type Route struct {
 	Peer   netip.AddrPort

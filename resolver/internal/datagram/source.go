@@ -33,8 +33,8 @@ func TrackSource(c *net.UDPConn) error {
 	return setOption(raw, level, option, 1)
 }
 
-// received turns the size bytes that the kernel wrote into what it takes back. The interface is
-// cleared where the address does not need it, so that the routing table picks the way out.
+// received turns the size bytes of packet info from recvmsg into that for sendmsg. The interface is
+// cleared where the address does not need it, so that the routing table picks the egress.
 func (s *source) received(size int) {
 	s.size = size
 	if size < unix.CmsgLen(unix.SizeofInet4Pktinfo) {

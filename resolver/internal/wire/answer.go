@@ -6,14 +6,14 @@ import (
 	"github.com/hedgerow-dns/hedgerow/policy"
 )
 
-// An Answer is the part of an upstream's reply that bears on the question. It never changes, so
+// An Answer is the part of an upstream's reply that answers the question. It never changes, so
 // any number of clients can share it.
 type Answer struct {
 	// Rcode is NoError or NXDomain.
 	Rcode Rcode
 	// Negative reports that there is no record of the type asked for.
 	Negative bool
-	// TTL is the least on the chain. It is zero for a negative answer with no SOA, which must not
+	// TTL is the lowest in the chain. It is zero for a negative answer with no SOA, which must not
 	// be cached (RFC 2308 section 5).
 	TTL uint32
 	// Chain lists the CNAME targets in order.
@@ -22,7 +22,7 @@ type Answer struct {
 	// because each client's rule decides which of them it gets.
 	Addrs []netip.Addr
 
-	packed []byte // the other records, compressed as they will stand behind the question
+	packed []byte // the other records, compressed for their position after the question
 	spans  []span
 	owner  uint16 // the offset, in a reply, of the name that owns Addrs
 }

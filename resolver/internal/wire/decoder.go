@@ -53,11 +53,11 @@ func (d *Decoder) Decode(msg []byte, q Question) (*Answer, error) {
 	a := &Answer{Rcode: rcode, TTL: math.MaxInt32}
 	d.kept.reset(q.Name)
 	d.chain, d.addrs = d.chain[:0], d.addrs[:0]
-	if err := d.follow(a, q); err != nil {
+	if err := d.followChain(a, q); err != nil {
 		return nil, err
 	}
 	if a.Negative {
-		if err := d.deny(a); err != nil {
+		if err := d.keepSOA(a); err != nil {
 			return nil, err
 		}
 	}
@@ -102,9 +102,9 @@ func (d *Decoder) index(msg []byte, q Question) (Rcode, error) {
 	return rcode, nil
 }
 
-// follow keeps the CNAMEs that lead on from the question and the records at their end, in whatever
+// followChain keeps the CNAME chain from the question and the records at its end, in whatever
 // order they came. All else in the answer section is about other names.
-func (d *Decoder) follow(a *Answer, q Question) error {
+func (d *Decoder) followChain(a *Answer, q Question) error {
 	name, at := q.Name, headerSize
 	for {
 		i := slices.IndexFunc(d.answers, func(r record) bool { return r.kind == dns.TypeCNAME && d.owns(name, at, r) })
@@ -121,7 +121,7 @@ func (d *Decoder) follow(a *Answer, q Question) error {
 		}
 		d.chain = append(d.chain, target)
 		a.lowerTTL(alias.ttl)
-		d.kept.alias(target)
+		d.kept.cname(target)
 		if q.Type == Type(dns.TypeCNAME) || q.Type == Type(dns.TypeANY) { // RFC 1034 section 4.3.2
 			a.Negative = a.Rcode == NXDomain
 			return nil
@@ -156,9 +156,9 @@ func (d *Decoder) keep(a *Answer, r record, owner policy.Name) {
 	d.kept.record(rr)
 }
 
-// deny leaves only the SOA in a negative answer. A stub that saw its CNAMEs would ask for their
+// keepSOA leaves only the SOA in a negative answer. A stub that saw its CNAMEs would ask for their
 // target, which the policy need not allow.
-func (d *Decoder) deny(a *Answer) error {
+func (d *Decoder) keepSOA(a *Answer) error {
 	d.addrs = d.addrs[:0]
 	d.kept.reset(d.kept.asked)
 	i := slices.IndexFunc(d.authorities, func(r record) bool { return r.kind == dns.TypeSOA })
@@ -182,7 +182,7 @@ func (d *Decoder) deny(a *Answer) error {
 	return nil
 }
 
-// owns reports whether name, which stands at offset at, owns r. Mostly r just points there.
+// owns reports whether name, at offset at, is r's owner name. Usually that is a compression pointer to it.
 func (d *Decoder) owns(name policy.Name, at int, r record) bool {
 	return int(binary.BigEndian.Uint16(d.msg[r.start:])) == pointerBits+at || d.name(r.start) == name
 }

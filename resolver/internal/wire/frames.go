@@ -8,7 +8,7 @@ import (
 // Frames reads the length-prefixed messages of a TCP stream (RFC 1035 section 4.2.2).
 type Frames struct {
 	Reader *bufio.Reader
-	excess int // of the last message, yet to be skipped
+	excess int // bytes of the last message that are still to be skipped
 }
 
 // Next waits for a message, which is valid until the next call. One that is larger than the

@@ -10,7 +10,7 @@ import (
 	"github.com/hedgerow-dns/hedgerow/policy"
 )
 
-// A packer lays out an Answer's records as they will stand in a reply, compressed against the
+// A packer lays out an Answer's records in wire format for a reply, compressed against the
 // question and each other.
 type packer struct {
 	asked policy.Name
@@ -31,7 +31,7 @@ func (p *packer) begin() {
 	if len(p.msg) > 0 {
 		return
 	}
-	if p.names == nil || len(p.names) > 64 { // a table that once grew would be slow to clear for ever
+	if p.names == nil || len(p.names) > 64 { // clearing a large map is slow, and it never shrinks
 		p.names = map[string]int{}
 	}
 	clear(p.names)
@@ -41,8 +41,8 @@ func (p *packer) begin() {
 	p.start = len(p.msg)
 }
 
-// alias adds the next CNAME of the chain.
-func (p *packer) alias(target policy.Name) {
+// cname adds the next CNAME of the chain.
+func (p *packer) cname(target policy.Name) {
 	p.begin()
 	p.msg = appendUint16s(p.msg, pointerBits|p.owner, dns.TypeCNAME, dns.ClassINET, 0, 0, 0)
 	data := len(p.msg)
@@ -80,7 +80,8 @@ func (p *packer) write(size int, pack func(msg []byte, off int) (int, error)) {
 
 // finish copies the records into a.
 func (p *packer) finish(a *Answer) {
-	if a.owner = p.owner; len(p.spans) > 0 {
+	a.owner = p.owner
+	if len(p.spans) > 0 {
 		a.packed, a.spans = bytes.Clone(p.msg[p.start:]), slices.Clone(p.spans)
 	}
 }

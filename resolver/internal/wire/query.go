@@ -12,7 +12,7 @@ import (
 type Query struct {
 	Question // zero if the message has no readable question
 
-	// Fault is the code with which to turn the query away, or NoError, and Why is the cause.
+	// Fault is the rcode with which to reject the query, or NoError, and Why is the cause.
 	Fault Rcode
 	Why   string
 	// Unanswerable marks a message that must get no reply: a fragment of a header, or a response,
@@ -55,7 +55,7 @@ func (q *Query) Parse(msg []byte) {
 	}
 }
 
-// readQuestions keeps the first question, returns its class, and passes over the others.
+// readQuestions keeps the first question, returns its class, and skips the others.
 func (q *Query) readQuestions(s *scanner, count int) (class uint16) {
 	q.Question, q.asked = Question{}, q.asked[:0]
 	if count == 0 {
@@ -74,7 +74,7 @@ func (q *Query) readQuestions(s *scanner, count int) (class uint16) {
 	return class
 }
 
-// readRecords keeps what the OPT record says, returns its version, and passes over the others.
+// readRecords keeps what the OPT record says, returns its version, and skips the others.
 func (q *Query) readRecords(s *scanner, h header) (version uint8) {
 	q.edns, q.dnssec, q.udpSize = false, false, dns.MinMsgSize
 	for left := h.answers + h.authorities + h.additionals; left > 0 && !s.broken; left-- {

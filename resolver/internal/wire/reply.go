@@ -105,7 +105,8 @@ func (r *Reply) appendRecords(dst []byte, limit int) (_ []byte, count int) {
 		before, full := len(dst), addr.As16()
 		dst = appendUint16s(dst, pointerBits|r.Answer.owner, uint16(kind), dns.ClassINET,
 			uint16(r.TTL>>16), uint16(r.TTL), uint16(size))
-		if dst = append(dst, full[16-size:]...); len(dst) > limit {
+		dst = append(dst, full[16-size:]...)
+		if len(dst) > limit {
 			return dst[:before], count
 		}
 		count++

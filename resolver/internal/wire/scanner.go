@@ -49,7 +49,7 @@ func (s *scanner) header() header {
 	return header{s.uint16(), s.uint16(), int(s.uint16()), int(s.uint16()), int(s.uint16()), int(s.uint16())}
 }
 
-// skipName passes over a name, and reports whether it ended in a pointer.
+// skipName skips a name, and reports whether it ended in a pointer.
 func (s *scanner) skipName() (compressed bool) {
 	for s.skip(1) {
 		switch length := int(s.msg[s.off-1]); {

@@ -14,7 +14,7 @@ import (
 
 // Message sizes, in bytes.
 const (
-	// MaxDatagram is the largest UDP message sent or invited. It fits IPv6's least MTU, so it is
+	// MaxDatagram is the largest UDP message sent or advertised. It fits IPv6's minimum MTU, so it is
 	// never fragmented.
 	MaxDatagram = 1232
 	// MaxMessage is the most that TCP's length prefix can express.

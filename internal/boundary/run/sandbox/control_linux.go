@@ -15,18 +15,18 @@ import (
 const controlFD = 3
 
 // socketsPerFamily counts DNS over UDP, DNS over TCP and the gate. They are sent in that order,
-// after the socket that tells of refused packets.
+// after the socket that reports refused packets.
 const socketsPerFamily = 3
 
-// An order goes from the parent to init. One field is set.
-type order struct {
+// A parentMessage goes from the parent to init. One field is set.
+type parentMessage struct {
 	Start   *plan
 	Signal  syscall.Signal // the parent received it
 	Resumed bool           // the parent runs again, after a report of a stop
 }
 
-// A report goes from init to the parent. One field is set.
-type report struct {
+// An initMessage goes from init to the parent. One field is set.
+type initMessage struct {
 	Failure *failure
 	Stopped syscall.Signal
 	Result  *Result
@@ -46,7 +46,7 @@ func failureAt(s step, err error) *failure {
 }
 
 // control is one end of the stream between the parent and init. First comes one byte from init
-// that carries the listeners, then orders and reports. They are in gob, which unlike JSON keeps
+// that carries the listeners, then the messages. They are in gob, which unlike JSON keeps
 // arguments and paths that are not UTF-8.
 type control struct {
 	file    *os.File

@@ -21,11 +21,11 @@ const (
 	stepRedirect   step = "redirect the sandbox's traffic"
 	stepMounts     step = "hide the host's files"
 	stepConfine    step = "confine the command"
-	stepPatrol     step = "keep the boundary, so the command was killed"
+	stepSupervise  step = "keep the boundary, so the command was killed"
 )
 
-// explain turns a failure into a [*Refusal] if the machine, whose files are in root, shows why.
-func explain(f *failure, root fs.FS) error {
+// diagnose turns a failure into a [*Refusal] if the machine, whose files are in root, shows why.
+func diagnose(f *failure, root fs.FS) error {
 	cause := fmt.Sprintf("cannot %s: %s", f.Step, f.Message)
 	if fix := fixFor(f, root); fix != "" {
 		return &Refusal{Cause: cause, Fix: fix}

@@ -28,7 +28,7 @@ func TestRefusalNamesTheFix(t *testing.T) {
 		{"a file's permissions are not the container's doing", stepMounts, unix.EACCES, ".dockerenv", "", ""},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			err := explain(failureAt(test.step, test.errno), fstest.MapFS{test.file: {Data: []byte(test.value)}})
+			err := diagnose(failureAt(test.step, test.errno), fstest.MapFS{test.file: {Data: []byte(test.value)}})
 			refusal, refused := errors.AsType[*Refusal](err)
 			if refused != (test.want != "") || refused && !strings.Contains(refusal.Fix, test.want) {
 				t.Errorf("got %q, want a fix with %q", err, test.want)

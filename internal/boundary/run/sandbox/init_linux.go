@@ -43,14 +43,14 @@ func runInit() {
 	if sendSockets(sockets) != nil {
 		return
 	}
-	last := report{Failure: failed}
+	last := initMessage{Failure: failed}
 	if failed == nil {
 		last = serve(<-ready, view)
 	}
 	_ = control.encoder.Encode(last)
 }
 
-// prepareProcess cuts init loose from the host's descriptors, mounts and processes.
+// prepareProcess detaches init from the host's descriptors, mounts and processes.
 func prepareProcess() (*view, *failure) {
 	err := errors.Join(
 		unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0),
@@ -90,29 +90,29 @@ func prepareNetwork() ([]*os.File, *failure) {
 	return append([]*os.File{refused}, listeners...), nil
 }
 
-// serve waits for the plan, carries it out, and returns the final report.
-func serve(s *supervisor, view *view) report {
-	first, ok := <-s.orders
+// serve waits for the plan, carries it out, and returns the final message.
+func serve(s *supervisor, view *view) initMessage {
+	first, ok := <-s.fromParent
 	if !ok || first.Start == nil {
-		return report{Failure: failureAt(stepNamespaces, errors.New("no command was sent"))}
+		return initMessage{Failure: failureAt(stepNamespaces, errors.New("no command was sent"))}
 	}
 	if err := view.build(first.Start); err != nil {
-		return report{Failure: failureAt(stepMounts, err)}
+		return initMessage{Failure: failureAt(stepMounts, err)}
 	}
-	s.forgetSignals()
+	s.drainSignals()
 	pid, err := launch(first.Start, &s.mountRefused)
 	if notStarted, ok := errors.AsType[*execError](err); ok {
-		return report{Result: &Result{Code: notStarted.code(), NotStarted: notStarted.Error()}}
+		return initMessage{Result: &Result{Code: notStarted.code(), NotStarted: notStarted.Error()}}
 	}
 	if err != nil {
-		return report{Failure: failureAt(stepConfine, err)}
+		return initMessage{Failure: failureAt(stepConfine, err)}
 	}
 	if pid == 0 {
-		return report{Result: &Result{}}
+		return initMessage{Result: &Result{}}
 	}
 	// Whoever reads the command's output should not have to wait for init to exit.
 	if err := unix.CloseRange(0, 2, 0); err != nil {
-		return report{Failure: failureAt(stepConfine, fmt.Errorf("closing init's streams: %w", err))}
+		return initMessage{Failure: failureAt(stepConfine, fmt.Errorf("closing init's streams: %w", err))}
 	}
 	return s.supervise(pid, view)
 }

@@ -17,13 +17,14 @@ import (
 // launch starts the command, confined, and returns its process ID, or 0 if the plan names none.
 //
 // Capabilities, Landlock and seccomp belong to a thread and pass to its children. So one thread
-// gives up everything, forks and ends, while the rest of init keeps what it needs to mount.
+// drops its privileges, forks and ends, while the rest of init keeps what it needs to mount.
 func launch(p *plan, mountRefused *atomic.Bool) (pid int, err error) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		runtime.LockOSThread() // never unlocked, so the thread ends with the goroutine
-		if err = confine(p, mountRefused); err == nil && len(p.Args) > 0 {
+		err = confine(p, mountRefused)
+		if err == nil && len(p.Args) > 0 {
 			pid, err = execute(p.Args, p.Env)
 		}
 	}()
@@ -40,7 +41,7 @@ func confine(p *plan, mountRefused *atomic.Bool) error {
 		if err := guardSockets(p.Shared); err != nil {
 			return fmt.Errorf("applying Landlock: %w", err)
 		}
-		noticeMounts(mountRefused)
+		detectMounts(mountRefused)
 	}
 	if err := filterSyscalls(); err != nil {
 		return fmt.Errorf("applying seccomp: %w", err)
@@ -80,7 +81,8 @@ func execute(args, env []string) (int, error) {
 	path := args[0]
 	if !strings.Contains(path, "/") {
 		var err error
-		if path, err = exec.LookPath(path); err != nil && !errors.Is(err, exec.ErrDot) {
+		path, err = exec.LookPath(path)
+		if err != nil && !errors.Is(err, exec.ErrDot) {
 			return 0, &execError{args[0], exec.ErrNotFound}
 		}
 	}
@@ -95,7 +97,7 @@ func execute(args, env []string) (int, error) {
 	return pid, nil
 }
 
-// An execError is the command's own failure to start, in a sandbox that is in order.
+// An execError is the command's own failure to start, in a sandbox that was built correctly.
 type execError struct {
 	name  string
 	cause error

@@ -12,13 +12,13 @@ import (
 	"github.com/hedgerow-dns/hedgerow/internal/boundary/nft"
 )
 
-// acceptPatience bounds the wait for a gate that has stopped accepting, as when out of descriptors.
-const acceptPatience = 2 * time.Second
+// acceptTimeout bounds the wait for a gate that has stopped accepting, as when out of descriptors.
+const acceptTimeout = 2 * time.Second
 
 // AwaitAccepted waits until no connection is queued at the gate's listeners. Closing them sooner
 // would lose what a command wrote just before it exited, and the record of it.
 func (l Listeners) AwaitAccepted() {
-	deadline := time.Now().Add(acceptPatience)
+	deadline := time.Now().Add(acceptTimeout)
 	for _, listener := range l.Gate {
 		for hasQueue(listener) && time.Now().Before(deadline) {
 			time.Sleep(time.Millisecond)

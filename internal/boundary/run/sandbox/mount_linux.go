@@ -50,7 +50,7 @@ func pathError(op, path string, err error) error {
 
 // replaceDir mounts an empty directory over dir, and carries over its links and the paths in keep.
 func replaceDir(dir string, keep []string) error {
-	kept, err := salvage(dir, keep)
+	kept, err := preserve(dir, keep)
 	if err != nil {
 		return err
 	}
@@ -60,26 +60,26 @@ func replaceDir(dir string, keep []string) error {
 	return kept.restore()
 }
 
-// salvaged is what survives when a directory is replaced by an empty one.
-type salvaged struct {
+// preserved is what survives when a directory is replaced by an empty one.
+type preserved struct {
 	links map[string]string // path to target
-	trees []salvagedTree
+	trees []preservedTree
 }
 
-type salvagedTree struct {
+type preservedTree struct {
 	path  string
 	tree  int
 	isDir bool
 }
 
-// salvage takes hold of the paths in keep that exist, and of the links at the top of dir. Links
+// preserve saves the paths in keep that exist, and the links at the top of dir. Links
 // reveal nothing, and systems depend on them: NixOS finds every program by /run/current-system.
-func salvage(dir string, keep []string) (*salvaged, error) {
+func preserve(dir string, keep []string) (*preserved, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
 	}
-	s := &salvaged{links: map[string]string{}}
+	s := &preserved{links: map[string]string{}}
 	for _, entry := range entries {
 		if path := filepath.Join(dir, entry.Name()); entry.Type() == fs.ModeSymlink {
 			if target, err := os.Readlink(path); err == nil {
@@ -96,13 +96,13 @@ func salvage(dir string, keep []string) (*salvaged, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.trees = append(s.trees, salvagedTree{path, tree, info.IsDir()})
+		s.trees = append(s.trees, preservedTree{path, tree, info.IsDir()})
 	}
 	return s, nil
 }
 
-// restore puts back whatever was salvaged and has since gone.
-func (s *salvaged) restore() error {
+// restore puts back whatever was preserved and has since gone.
+func (s *preserved) restore() error {
 	var err error
 	for _, t := range s.trees {
 		delete(s.links, t.path) // what a link led to may have gone, so the tree takes its place
@@ -118,7 +118,7 @@ func (s *salvaged) restore() error {
 	return err
 }
 
-func (t salvagedTree) restore() error {
+func (t preservedTree) restore() error {
 	dir := filepath.Dir(t.path)
 	if t.isDir {
 		dir = t.path

@@ -37,7 +37,7 @@ func New() (*Sandbox, error) {
 	pid, err := startInit(pair[1])
 	if err != nil {
 		_ = control.file.Close()
-		return nil, explain(failureAt(stepNamespaces, err), os.DirFS("/"))
+		return nil, diagnose(failureAt(stepNamespaces, err), os.DirFS("/"))
 	}
 	return &Sandbox{pid: pid, control: control, closed: make(chan struct{})}, nil
 }
@@ -75,7 +75,7 @@ func checkStreams() error {
 	return nil
 }
 
-// Start has the command run as soon as the boundary is whole. Its traffic queues at the listeners
+// Start has the command run as soon as the boundary is complete. Its traffic queues at the listeners
 // until they are served. From here on the calling process's signals are the command's, and
 // os/signal is of no more use to it.
 func (s *Sandbox) Start(command Command) error {
@@ -87,12 +87,12 @@ func (s *Sandbox) Start(command Command) error {
 		s.signals = make(chan os.Signal, signalBacklog)
 		notifyAll(s.signals)
 	}
-	s.send(order{Start: p})
+	s.send(parentMessage{Start: p})
 	return nil
 }
 
-// send ignores errors: one means that init has gone, and its last report or its silence says why.
-func (s *Sandbox) send(o order) { _ = s.control.encoder.Encode(o) }
+// send ignores errors: one means that init has gone, and its last message, or the lack of one, says why.
+func (s *Sandbox) send(msg parentMessage) { _ = s.control.encoder.Encode(msg) }
 
 // Listeners waits until the sandbox's network is ready.
 func (s *Sandbox) Listeners() (Listeners, error) {
@@ -101,11 +101,11 @@ func (s *Sandbox) Listeners() (Listeners, error) {
 		return Listeners{}, errInitGone(err)
 	}
 	if len(fds) == 0 {
-		var r report
+		var r initMessage
 		if err := s.control.decoder.Decode(&r); err != nil {
 			return Listeners{}, errInitGone(err)
 		}
-		return Listeners{}, explain(r.Failure, os.DirFS("/"))
+		return Listeners{}, diagnose(r.Failure, os.DirFS("/"))
 	}
 	err = unix.SetNonblock(fds[0], true)
 	listeners := Listeners{refused: os.NewFile(uintptr(fds[0]), "netfilter")}
@@ -129,22 +129,22 @@ func (s *Sandbox) Wait() (Result, error) {
 		defer takeTerminalBack()
 		defer restoreSignals()
 	}
-	reports := incoming[report](s.control, s.closed)
+	reports := incoming[initMessage](s.control, s.closed)
 	for {
 		select {
 		case received := <-s.signals:
-			s.send(order{Signal: signalNumber(received)})
+			s.send(parentMessage{Signal: signalNumber(received)})
 		case r, ok := <-reports:
 			switch {
 			case !ok:
 				return Result{}, errInitGone(io.ErrUnexpectedEOF)
 			case r.Failure != nil:
-				return Result{}, explain(r.Failure, os.DirFS("/"))
+				return Result{}, diagnose(r.Failure, os.DirFS("/"))
 			case r.Result != nil:
 				return *r.Result, nil
 			}
 			raise(r.Stopped)
-			s.send(order{Resumed: true})
+			s.send(parentMessage{Resumed: true})
 		}
 	}
 }

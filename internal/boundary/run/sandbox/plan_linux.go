@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A plan is a [Command] worked out against the host. The parent makes it, because init sees neither
+// A plan is a [Command] with its paths resolved on the host. The parent makes it, because init sees neither
 // the host's sockets nor who owns a file. Its paths are absolute and, but for Shared and Files,
 // free of links.
 type plan struct {
@@ -23,9 +23,9 @@ type plan struct {
 	HiddenDirs  []string
 	HiddenFiles []string
 	Pinned      []string          // directory entries that must stay where they are
-	Masked      []string          // like hidden paths, but free to go: the host's sockets, for the most part
+	Masked      []string          // like hidden paths, but they may be removed: the host's sockets, for the most part
 	Shared      []string          // the host's sockets that are kept
-	Files       map[string][]byte // read-only stand-ins, owned by the user
+	Files       map[string][]byte // read-only replacements, owned by the user
 }
 
 func newPlan(command Command) (*plan, error) {
@@ -48,13 +48,13 @@ func newPlan(command Command) (*plan, error) {
 		return nil, fmt.Errorf("the working directory %s is hidden from the command; change to another", dir)
 	}
 	p.Pinned = slices.DeleteFunc(distinct(p.Pinned), func(entry string) bool { return withinAny(entry, p.HiddenDirs) })
-	if err := p.sortSockets(command.ShareSockets, mounts); err != nil {
+	if err := p.classifySockets(command.ShareSockets, mounts); err != nil {
 		return nil, err
 	}
 	if os.Geteuid() == 0 {
-		p.Masked = append(p.Masked, strayKernelMounts(mounts)...)
+		p.Masked = append(p.Masked, otherKernelMounts(mounts)...)
 	}
-	p.Files = sshStandIns("/etc/ssh/ssh_config")
+	p.Files = sshConfigCopies("/etc/ssh/ssh_config")
 	// No search list, so that only the names asked for are decided and recorded.
 	p.Files["/etc/resolv.conf"] = fmt.Appendf(nil, "nameserver %s\nsearch .\noptions edns0\n", Addresses()[0])
 	return p, nil
@@ -103,8 +103,8 @@ func movable(entry string) bool {
 	return int(stat.Uid) == os.Geteuid() || unix.Access(parent, unix.W_OK) == nil
 }
 
-// sortSockets divides the host's sockets into the shared and the masked.
-func (p *plan) sortSockets(share []string, mounts mountTable) error {
+// classifySockets divides the host's sockets into the shared and the masked.
+func (p *plan) classifySockets(share []string, mounts mountTable) error {
 	for _, path := range share {
 		if !isSocket(path) {
 			return fmt.Errorf("cannot share %s: there is no Unix socket there", path)
@@ -123,7 +123,7 @@ func (p *plan) sortSockets(share []string, mounts mountTable) error {
 	return err
 }
 
-// unreachable reports whether err means that a path leads this user nowhere.
+// unreachable reports whether err means that a path is missing or inaccessible to this user.
 func unreachable(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOTDIR)
 }

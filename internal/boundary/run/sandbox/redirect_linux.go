@@ -49,7 +49,7 @@ func redirect(addresses []netip.Addr) error {
 	}
 	// TCP gets this far only as a late segment of a connection that has ended.
 	filter(nft.Protocol(nft.TCP), nft.Drop())
-	// A drop in the output hook is no silence: the send fails at once, with EPERM.
+	// A drop in the output hook is not silent: the send fails at once, with EPERM.
 	filter(nft.Log(reasonProtocol), nft.Drop())
 	return conn.Flush()
 }

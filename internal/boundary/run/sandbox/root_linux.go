@@ -11,10 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// disarmRoot takes away what user 0 can do with no capabilities, merely as the owner of the
+// restrictRoot takes away what user 0 can do with no capabilities, merely as the owner of the
 // kernel's files: have it run a program on the host (core_pattern, uevent_helper), or read and
 // write the disks beneath the masks.
-func disarmRoot(*plan) error {
+func restrictRoot(*plan) error {
 	if os.Geteuid() != 0 {
 		return nil
 	}
@@ -42,13 +42,13 @@ func disarmRoot(*plan) error {
 	return mountTerminals()
 }
 
-// cloneTerminal takes hold of the streams' pseudo-terminal, if they have one. It loses its name with
+// cloneTerminal clones the mount of the streams' pseudo-terminal, if they have one. It loses its name with
 // the host's /dev/pts, and ttyname(3) then finds it as /dev/console.
-func cloneTerminal() (*salvagedTree, error) {
+func cloneTerminal() (*preservedTree, error) {
 	for fd := range 3 {
 		if path, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(fd)); err == nil && filepath.Dir(path) == "/dev/pts" {
 			if tree, err := clone(path); !unreachable(err) {
-				return &salvagedTree{path: "/dev/console", tree: tree}, err
+				return &preservedTree{path: "/dev/console", tree: tree}, err
 			}
 		}
 	}
@@ -70,8 +70,8 @@ func mountTerminals() error {
 	return nil
 }
 
-// strayKernelMounts returns where else the kernel's files are mounted, as for a chroot.
-func strayKernelMounts(mounts mountTable) []string {
+// otherKernelMounts returns where else the kernel's files are mounted, as for a chroot.
+func otherKernelMounts(mounts mountTable) []string {
 	var points []string
 	for _, m := range mounts {
 		if slices.Contains([]string{"proc", "sysfs", "devtmpfs"}, m.kind) && !withinAny(m.point, []string{"/proc", "/sys", "/dev"}) {

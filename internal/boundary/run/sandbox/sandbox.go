@@ -8,7 +8,7 @@
 //	command   init's child, with no capabilities
 //
 // The network namespace has only loopback. Its firewall rules steer packets to the listeners,
-// but the boundary does not rest on them: there is no interface to leave by.
+// but the boundary does not depend on them: there is no interface to leave by.
 package sandbox
 
 import (
@@ -42,7 +42,7 @@ type Listeners struct {
 	DNSTCP []net.Listener
 	Gate   []net.Listener // all other TCP that is not for localhost; see SO_ORIGINAL_DST
 
-	refused *os.File // tells of every other packet; see ReadRefusals
+	refused *os.File // reports every other packet; see ReadRefusals
 }
 
 // Close closes every listener.

@@ -88,10 +88,10 @@ func filterSyscalls() error {
 	return err
 }
 
-// noticeMounts sets refused when this thread or a child tries to mount, which Landlock forbids, so
-// that the user can be told of the flag that allows it. Nothing else rests on it, and it does
+// detectMounts sets refused when this thread or a child tries to mount, which Landlock forbids, so
+// that the user can be told of the flag that allows it. No protection depends on it, and it does
 // nothing if an outer sandbox holds the one seccomp listener that a process can have.
-func noticeMounts(refused *atomic.Bool) {
+func detectMounts(refused *atomic.Bool) {
 	interfaces := abis()
 	if interfaces == nil {
 		return
@@ -105,7 +105,7 @@ func noticeMounts(refused *atomic.Bool) {
 	go refuseNotified(listener, refused)
 }
 
-// refuseNotified fails each call that the listener is told of, as Landlock would have.
+// refuseNotified fails each system call that the seccomp listener receives, as Landlock would have.
 func refuseNotified(listener uintptr, refused *atomic.Bool) {
 	type response struct { // struct seccomp_notif_resp
 		id    uint64

@@ -22,9 +22,9 @@ func relayed() []os.Signal {
 	}
 }
 
-// notifyHeeded catches the relayed signals, except those that the caller was told to ignore, as by
+// notifyUnignored catches the relayed signals, except those that the caller was told to ignore, as by
 // nohup. A child inherits "ignore" but not a handler, so these must wait until it has started.
-func notifyHeeded(c chan<- os.Signal) {
+func notifyUnignored(c chan<- os.Signal) {
 	for _, s := range relayed() {
 		if !signal.Ignored(s) {
 			signal.Notify(c, s)

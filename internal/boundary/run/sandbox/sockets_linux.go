@@ -17,7 +17,7 @@ func hostSockets(mounts mountTable) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listing the host's Unix sockets: %w", err)
 	}
-	candidates := whereBound(boundNames(string(table)))
+	candidates := socketPaths(boundNames(string(table)))
 	// A socket that is mounted into a container is bound in another namespace, and is not listed.
 	for _, m := range mounts {
 		if m.root != "/" {
@@ -52,9 +52,9 @@ func boundNames(table string) []string {
 	return distinct(names)
 }
 
-// whereBound returns the paths at which sockets may be now. The kernel keeps only the names that
+// socketPaths returns the paths at which sockets may be now. The kernel keeps only the names that
 // were given to bind.
-func whereBound(names []string) []string {
+func socketPaths(names []string) []string {
 	var paths, vacated []string
 	directories := sync.OnceValue(workingDirectories)
 	for _, name := range names {

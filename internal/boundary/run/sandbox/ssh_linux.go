@@ -8,11 +8,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// sshStandIns returns the contents of root's files that the system's ssh configuration includes.
+// sshConfigCopies returns the contents of root's files that the system's ssh configuration includes.
 //
 // ssh refuses to start if an included file belongs to neither root nor the user, and inside the
 // sandbox root's files show as nobody's. Copies that the user owns pass that check.
-func sshStandIns(config string) map[string][]byte {
+func sshConfigCopies(config string) map[string][]byte {
 	files := map[string][]byte{}
 	text, err := os.ReadFile(config)
 	if err != nil || os.Geteuid() == 0 {
@@ -41,7 +41,8 @@ func sshIncludes(text, dir string) []string {
 			continue
 		}
 		for _, pattern := range words[1:] {
-			if pattern = strings.Trim(pattern, `"`); !filepath.IsAbs(pattern) {
+			pattern = strings.Trim(pattern, `"`)
+			if !filepath.IsAbs(pattern) {
 				pattern = filepath.Join(dir, pattern)
 			}
 			matches, _ := filepath.Glob(pattern)

@@ -18,11 +18,11 @@ const (
 	// is passed on. Longer delays `kill`; shorter risks a double Ctrl-C on a starved machine.
 	pairingWait = 50 * time.Millisecond
 
-	// pairingMemory is how long init's own copy waits for the parent's.
-	pairingMemory = time.Second
+	// pairingExpiry is how long init's own copy waits for the parent's.
+	pairingExpiry = time.Second
 
-	// patrolInterval is how often the hidden paths are checked, and a stopped parent is woken.
-	patrolInterval = 200 * time.Millisecond
+	// checkInterval is how often the hidden paths are checked, and a stopped parent is woken.
+	checkInterval = 200 * time.Millisecond
 )
 
 // supervisor is init's state while the command runs.
@@ -31,72 +31,72 @@ const (
 // for the group, such as Ctrl-C, reaches the command by itself; one for the parent alone must be
 // passed on. The parent cannot tell them apart, but init can: it gets a copy of the first kind only.
 type supervisor struct {
-	control *control
-	orders  <-chan order
-	signals chan os.Signal
-	copies  map[syscall.Signal][]time.Time // init's own, not yet paired with the parent's
+	control    *control
+	fromParent <-chan parentMessage
+	signals    chan os.Signal
+	copies     map[syscall.Signal][]time.Time // init's own, not yet paired with the parent's
 
 	pid           int
-	stopped       bool           // the command is
-	parentStopped bool           // or about to be
+	stopped       bool           // the command is stopped
+	parentStopped bool           // the parent is stopped, or about to be
 	unreported    syscall.Signal // what stopped the command, until the parent is told
 	mountRefused  atomic.Bool
 }
 
 func newSupervisor(control *control) *supervisor {
 	s := &supervisor{
-		control: control,
-		orders:  incoming[order](control, nil),
-		signals: make(chan os.Signal, signalBacklog),
-		copies:  map[syscall.Signal][]time.Time{},
+		control:    control,
+		fromParent: incoming[parentMessage](control, nil),
+		signals:    make(chan os.Signal, signalBacklog),
+		copies:     map[syscall.Signal][]time.Time{},
 	}
-	notifyHeeded(s.signals)
+	notifyUnignored(s.signals)
 	return s
 }
 
-// forgetSignals drops the copies of signals that came before there was a command to get its own.
-func (s *supervisor) forgetSignals() {
+// drainSignals drops the copies of signals that came before there was a command to get its own.
+func (s *supervisor) drainSignals() {
 	for len(s.signals) > 0 {
 		<-s.signals
 	}
 }
 
 // supervise returns once the command has ended, and with it every other process inside.
-func (s *supervisor) supervise(pid int, view *view) report {
+func (s *supervisor) supervise(pid int, view *view) initMessage {
 	s.pid = pid
 	notifyAll(s.signals)
 	changes := reap(pid)
-	patrol := time.NewTicker(patrolInterval)
-	defer patrol.Stop()
+	ticker := time.NewTicker(checkInterval)
+	defer ticker.Stop()
 	renames := make(chan os.Signal, 1)
 	if len(view.hiddenFiles) > 0 {
 		signal.Notify(renames, unix.SIGIO)
 		view.watch()
 	}
 
-	var last report
+	var last initMessage
 	check := func() {
-		if err := view.patrol(); err != nil && last.Result == nil {
-			last.Failure = failureAt(stepPatrol, err)
+		if err := view.checkMasks(); err != nil && last.Result == nil {
+			last.Failure = failureAt(stepSupervise, err)
 			killAll()
 		}
 	}
 	for changes != nil || s.parentStopped {
 		select {
-		case o, ok := <-s.orders:
+		case msg, ok := <-s.fromParent:
 			if !ok {
-				return report{Failure: failureAt(stepPatrol, errors.New("the parent has gone"))}
+				return initMessage{Failure: failureAt(stepSupervise, errors.New("the parent has gone"))}
 			}
-			s.obey(o)
+			s.handleMessage(msg)
 		case own := <-s.signals:
-			s.remember(signalNumber(own))
+			s.recordSignal(signalNumber(own))
 		case status, ok := <-changes:
 			if !ok {
 				changes = nil
-			} else if result := s.follow(status); result != nil && last.Failure == nil {
+			} else if result := s.handleStatus(status); result != nil && last.Failure == nil {
 				last.Result = result
 			}
-		case <-patrol.C:
+		case <-ticker.C:
 			s.wakeParent()
 			check()
 		case <-renames:
@@ -110,28 +110,28 @@ func (s *supervisor) supervise(pid int, view *view) report {
 	return last
 }
 
-func (s *supervisor) obey(o order) {
+func (s *supervisor) handleMessage(msg parentMessage) {
 	switch {
-	case o.Resumed:
+	case msg.Resumed:
 		s.parentResumed()
-	case !s.pair(o.Signal):
-		_ = unix.Kill(s.pid, o.Signal)
+	case !s.pair(msg.Signal):
+		_ = unix.Kill(s.pid, msg.Signal)
 	default:
 		// The group's signal missed a command that has made a group of its own. Without a sandbox
 		// it would have led the job's group already, and stayed there. That group is 0 in here.
 		if group, err := unix.Getpgid(s.pid); err == nil && group != 0 {
-			_ = unix.Kill(-group, o.Signal)
+			_ = unix.Kill(-group, msg.Signal)
 		}
 	}
 }
 
-func (s *supervisor) remember(own syscall.Signal) {
+func (s *supervisor) recordSignal(own syscall.Signal) {
 	s.copies[own] = append(s.recentCopies(own), time.Now())
 }
 
 func (s *supervisor) recentCopies(of syscall.Signal) []time.Time {
 	copies := s.copies[of]
-	for len(copies) > 0 && !s.parentStopped && time.Since(copies[0]) > pairingMemory {
+	for len(copies) > 0 && !s.parentStopped && time.Since(copies[0]) > pairingExpiry {
 		copies = copies[1:]
 	}
 	return copies
@@ -147,7 +147,7 @@ func (s *supervisor) pair(parents syscall.Signal) bool {
 		}
 		select {
 		case own := <-s.signals:
-			s.remember(signalNumber(own))
+			s.recordSignal(signalNumber(own))
 		case <-deadline:
 			if len(s.signals) == 0 {
 				return false
@@ -157,8 +157,8 @@ func (s *supervisor) pair(parents syscall.Signal) bool {
 	}
 }
 
-// follow acts on a change in the command's state, and returns the result if it has ended.
-func (s *supervisor) follow(status unix.WaitStatus) *Result {
+// handleStatus acts on a change in the command's state, and returns the result if it has ended.
+func (s *supervisor) handleStatus(status unix.WaitStatus) *Result {
 	s.stopped = status.Stopped()
 	switch {
 	case status.Stopped():
@@ -172,14 +172,14 @@ func (s *supervisor) follow(status unix.WaitStatus) *Result {
 	return nil
 }
 
-// reportStop has the parent stop as the command has, unless the command has gone on again.
+// reportStop has the parent stop as the command has, unless the command has been continued.
 func (s *supervisor) reportStop() {
 	if s.unreported == 0 || s.parentStopped {
 		return
 	}
 	if status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.pid)); bytes.Contains(status, []byte("\nState:\tT")) {
 		s.parentStopped = true
-		_ = s.control.encoder.Encode(report{Stopped: s.unreported})
+		_ = s.control.encoder.Encode(initMessage{Stopped: s.unreported})
 	}
 	s.unreported = 0
 }

@@ -26,7 +26,7 @@ type view struct {
 	stageDevice uint64
 
 	hiddenDirs, hiddenFiles []string
-	exposed                 []string // the hidden files whose mask has fallen off
+	exposed                 []string // the hidden files whose mask was detached
 }
 
 // newView mounts the stage, and over it a /proc that shows only the sandbox's processes.
@@ -53,7 +53,7 @@ func newView() (*view, error) {
 // here, and in a user namespace of its own the kernel locks them together.
 func (v *view) build(p *plan) error {
 	// Pins need the hidden paths' parents copied as they end up, so they come last.
-	for _, apply := range []func(*plan) error{replaceRun, disarmRoot, v.standIn, v.hide, v.pin} {
+	for _, apply := range []func(*plan) error{replaceRun, restrictRoot, v.mountFiles, v.hide, v.pin} {
 		if err := apply(p); err != nil {
 			return err
 		}
@@ -84,8 +84,8 @@ func replaceRun(p *plan) error {
 // staged returns a path by which init can reach a name in the stage.
 func (v *view) staged(name string) string { return fmt.Sprintf("/proc/self/fd/%d/%s", v.stage, name) }
 
-// standIn mounts the plan's files. A link is covered itself, since it may lead into the old /run.
-func (v *view) standIn(p *plan) error {
+// mountFiles mounts the plan's files. A link is covered itself, since it may lead into the old /run.
+func (v *view) mountFiles(p *plan) error {
 	n := 0
 	for path, content := range p.Files {
 		n++
@@ -154,8 +154,8 @@ func (v *view) pin(p *plan) error {
 	return nil
 }
 
-// watch has the kernel send SIGIO when a name appears beside a hidden file, so that a patrol can
-// follow at once. Where that fails, the timed patrol is left. This is dnotify, because closing an
+// watch has the kernel send SIGIO when a name appears beside a hidden file, so that checkMasks
+// runs at once. Where that fails, the periodic check remains. This is dnotify, because closing an
 // inotify descriptor would take longer than all the rest of a short run.
 func (v *view) watch() {
 	const create, multishot = 0x4, 0x80000000 // DN_CREATE, which includes renames, and DN_MULTISHOT
@@ -170,9 +170,9 @@ func (v *view) watch() {
 	}
 }
 
-// patrol checks the masks, which fall off when the host replaces what they cover. A file is masked
+// checkMasks checks the masks, which the kernel detaches when the host replaces what they cover. A file is masked
 // again. A directory is an error: what is in its place may have been written from inside.
-func (v *view) patrol() error {
+func (v *view) checkMasks() error {
 	for _, dir := range v.hiddenDirs {
 		if !v.masked(dir) {
 			return fmt.Errorf("%s was moved or replaced", dir)
