@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"net"
+	"net/http"
 	"net/netip"
 	"sync"
 	"sync/atomic"
@@ -14,8 +15,8 @@ import (
 	"github.com/hedgerow-dns/hedgerow/audit"
 	"github.com/hedgerow-dns/hedgerow/gate/internal/inspect"
 	"github.com/hedgerow-dns/hedgerow/gate/internal/relay"
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 	"github.com/hedgerow-dns/hedgerow/policy"
-	"github.com/hedgerow-dns/hedgerow/resolver"
 )
 
 var (
@@ -26,11 +27,10 @@ var (
 // A connection is one TCP connection from a sandbox. One goroutine owns it and
 // reads the client; at most one more at a time reads the destination.
 type connection struct {
-	gate    *Gate
-	roster  *roster
-	account *account
-	ctx     context.Context // ends look-ups and dials when the connection is aborted
-	cancel  context.CancelFunc
+	gate   *Gate
+	usage  *client.Usage
+	ctx    context.Context // ends look-ups and dials when the connection is aborted
+	cancel context.CancelFunc
 
 	source   netip.Addr
 	target   netip.AddrPort // what the client dialed
@@ -38,18 +38,19 @@ type connection struct {
 	protocol inspect.Protocol
 	ahead    int           // how many of the client's buffered bytes the destination already has
 	opened   *audit.Record // the last connect record, until its close record is written
+	headDue  time.Time     // when the head that is being read must be whole, if one is
 	sentAll  atomic.Bool   // the client's end has been passed on
 
-	// Other goroutines review and abort, so the owner holds mu to change these.
+	// Other goroutines revoke and abort, so the owner holds mu to change these.
 	mu      sync.Mutex
 	server  *relay.Stream
 	grant   grant
-	cause   error    // why the connection was aborted
-	revoked decision // set with errRevoked
+	cause   error       // why the connection was aborted
+	revoked *blockError // set with errRevoked
 }
 
 // serve decides the connection and then relays it.
-func (c *connection) serve(conn *net.TCPConn) {
+func (c *connection) serve(conn net.Conn) {
 	rest, err := c.open(conn)
 	if err != nil {
 		c.finish(err)
@@ -60,12 +61,16 @@ func (c *connection) serve(conn *net.TCPConn) {
 }
 
 // open takes a connection as far as its protocol is known, and returns the rest of the work.
-func (c *connection) open(conn *net.TCPConn) (rest func() error, err error) {
-	if err := c.findTarget(conn); err != nil {
-		return nil, err
+func (c *connection) open(conn net.Conn) (rest func() error, err error) {
+	if !c.target.IsValid() {
+		c.target = addressOf(conn.LocalAddr())
+		return nil, c.refuse(policy.Name{}, policy.ReasonForbidden, "the gate's own listener is not a destination")
+	}
+	if c.gate.forbids(c.target) {
+		return nil, c.refuse(policy.Name{}, policy.ReasonForbidden, "")
 	}
 	if c.byName() {
-		c.client.ReadUntil(time.Now().Add(c.gate.openingTimeout))
+		c.expectHead()
 	} else if err := c.connectByLease(); err != nil {
 		return nil, err
 	}
@@ -78,6 +83,7 @@ func (c *connection) open(conn *net.TCPConn) (rest func() error, err error) {
 	case inspect.TLS:
 		return c.openTLS()
 	default:
+		c.endHead()
 		if err := c.admit(""); err != nil {
 			return nil, err
 		}
@@ -87,37 +93,50 @@ func (c *connection) open(conn *net.TCPConn) (rest func() error, err error) {
 }
 
 // byName reports whether the client's first bytes decide, and not a lease.
-func (c *connection) byName() bool { return c.target.Port() == 80 || c.target.Port() == 443 }
+func (c *connection) byName() bool { return policy.IsWebPort(c.target.Port()) }
 
-func (c *connection) findTarget(conn *net.TCPConn) (err error) {
-	c.target, err = c.gate.origin(conn)
-	if own := addressOf(conn.LocalAddr()); err != nil || c.target == own {
-		c.target = own
-		return c.refusal(ReasonForbidden, "the gate's own listener is not a destination")
+// expectHead starts the time in which the client must finish a head, unless it is running.
+func (c *connection) expectHead() {
+	if c.headDue.IsZero() {
+		c.headDue = time.Now().Add(c.gate.headTimeout)
+		c.client.ReadUntil(c.headDue)
 	}
-	if c.gate.forbids(c.target) {
-		return c.refusal(ReasonForbidden, "")
-	}
-	return nil
+}
+
+// readHead parses the client's next ClientHello or HTTP head, under a deadline.
+func (c *connection) readHead(parse func([]byte) (int, error)) (int, error) {
+	c.expectHead()
+	n, err := c.client.Parse(parse)
+	c.endHead()
+	return n, err
+}
+
+func (c *connection) endHead() {
+	c.headDue = time.Time{}
+	c.client.ReadUntil(c.headDue)
 }
 
 // connectByLease dials at once, since the server may have to speak first.
 func (c *connection) connectByLease() error {
-	d, leases := c.decideLease()
-	if !d.allowed() {
-		return &refusal{decision: d}
+	d, leases := c.evaluateLeases()
+	return c.connectToTarget(d, grant{names: leases})
+}
+
+// connectToTarget dials the address that the client chose, if d allows it.
+func (c *connection) connectToTarget(d policy.Decision, g grant) error {
+	if !d.Allowed() {
+		return &blockError{Decision: d}
 	}
-	return c.connect(grant{names: leases}, &route{decision: d, addrs: []netip.Addr{c.target.Addr()}, unasked: c.families()})
+	return c.connect(g, &candidates{Decision: d, untried: d.Admitted}, c.families())
 }
 
 // admit holds the connection to the host that the client has just named, which
 // may be none, and leaves it connected.
 func (c *connection) admit(host string) error {
-	c.client.ReadUntil(time.Time{})
 	name, ok := parseHost(host)
 	switch {
 	case !ok:
-		return c.refusal(policy.ReasonInvalidName, "")
+		return c.refuse(policy.Name{}, policy.ReasonInvalidName, "")
 	case c.server != nil && name == c.grant.named.Name:
 		return c.confirm()
 	case !c.byName():
@@ -125,18 +144,14 @@ func (c *connection) admit(host string) error {
 	}
 	c.disconnect(nil)
 	if name.IsZero() {
-		d := c.decideAddress(policy.ReasonNoName)
-		if !d.allowed() {
-			return &refusal{decision: d}
-		}
-		return c.connect(grant{}, &route{decision: d, addrs: []netip.Addr{c.target.Addr()}})
+		return c.connectToTarget(c.evaluate(Lease{}, c.target.Addr()), grant{})
 	}
-	r, err := c.resolve(name)
+	found, unasked, err := c.resolve(name)
 	if err != nil {
 		return err
 	}
-	lease := r.lease()
-	return c.connect(grant{names: []resolver.Lease{lease}, named: lease}, r)
+	lease := leaseOf(&found.Decision)
+	return c.connect(grant{names: []Lease{lease}, named: lease}, found, unasked)
 }
 
 // abort closes both sockets, which ends the goroutines that use them. Any
@@ -165,29 +180,33 @@ func (c *connection) abortLocked(cause error) {
 
 // finish ends the connection, once no other goroutine reads from it.
 func (c *connection) finish(err error) {
-	var refused *refusal
-	var failed *failure
+	var blocked *blockError
+	var failed *openError
 	switch {
 	case c.ctx.Err() != nil:
 		c.disconnect(nil)
-	case errors.As(err, &refused):
-		c.recordRefusal(refused)
+	case errors.As(err, &blocked):
+		c.recordBlock(blocked)
 		c.disconnect(nil)
-		c.explain(refused)
+		c.explain(http.StatusForbidden, blocked.explanation(c.target.Addr()))
 	case errors.As(err, &failed):
 		c.disconnect(err)
-		c.explain(failed)
+		c.explain(failed.status, failed.explanation)
 	default:
 		if err != nil {
 			c.abort(err)
 		}
 		c.disconnect(nil)
 	}
+	c.release()
+	c.gate.open.remove(c)
+}
+
+func (c *connection) release() {
 	c.cancel()
 	c.client.Close()
 	c.client.Release()
-	c.account.leave()
-	c.roster.remove(c)
+	c.usage.Release(client.Connections, 1)
 }
 
 // disconnect closes the connection to the destination, if any, and records that.

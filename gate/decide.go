@@ -7,43 +7,18 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 	"github.com/hedgerow-dns/hedgerow/policy"
-	"github.com/hedgerow-dns/hedgerow/policy/store"
-	"github.com/hedgerow-dns/hedgerow/resolver"
 )
-
-// The reasons that the gate adds to those of the policy.
-const (
-	ReasonRevoked         policy.Reason = "revoked"          // allowed when it opened, and no longer
-	ReasonForbidden       policy.Reason = "forbidden"        // one of Hedgerow's own listeners
-	ReasonHiddenTarget    policy.Reason = "hidden-target"    // CONNECT, h2c, two names at once
-	ReasonMalformed       policy.Reason = "malformed"        // the destination might read it differently
-	ReasonConnectionLimit policy.Reason = "connection-limit" // a bound of the client or the gate
-)
-
-// A decision is a verdict with what a record needs to account for it.
-type decision struct {
-	policy.Verdict
-	name    policy.Name
-	chain   []policy.Name
-	removed []netip.Addr
-	policy  string // its hash
-}
-
-func (d decision) allowed() bool { return d.Action == policy.Allow }
-
-func (d decision) lease() resolver.Lease { return resolver.Lease{Name: d.name, Chain: d.chain} }
-
-func blockedFor(reason policy.Reason) policy.Verdict {
-	return policy.Verdict{Action: policy.Block, Reason: reason}
-}
 
 // A grant is the names that admitted a connection. It outlives their TTLs.
 type grant struct {
-	names []resolver.Lease // the address belongs to these; one must stay allowed
-	named resolver.Lease   // what the client asked for, if anything; it must stay allowed too
-	addr  netip.Addr       // the address that answered
+	names []Lease    // the address belongs to these; one must stay allowed
+	named Lease      // what the client asked for, if anything; it must stay allowed too
+	addr  netip.Addr // the address that answered
 }
+
+func leaseOf(d *policy.Decision) Lease { return Lease{Name: d.Name, Chain: d.Chain} }
 
 // parseHost reads a server name or Host. Nothing, and an IP address, are no name.
 func parseHost(host string) (name policy.Name, ok bool) {
@@ -58,136 +33,106 @@ func parseHost(host string) (name policy.Name, ok bool) {
 	return name, err == nil
 }
 
-func (c *connection) identity() store.Client {
-	return c.gate.config.Policies.Current().Client(c.source)
+// evaluate asks the policy in force about a name, which is zero for a bare
+// address, and about any address that it was found to have.
+func (c *connection) evaluate(l Lease, addrs ...netip.Addr) policy.Decision {
+	who := c.gate.clients.Identify(c.source)
+	return who.Evaluate(policy.Request{Name: l.Name, Chain: l.Chain, Addrs: addrs, Port: c.target.Port(), Time: time.Now()})
 }
 
-// decideName applies the policy in force to a name, and to the address, if one
-// is given, that the name was found to have.
-func (c *connection) decideName(l resolver.Lease, addr netip.Addr) decision {
-	p, now := c.identity().Policy, time.Now()
-	v := p.Evaluate(policy.Request{Name: l.Name, Chain: l.Chain, Time: now, Observe: c.gate.config.Observe}).Verdict
-	d := decision{Verdict: v, name: l.Name, chain: l.Chain, policy: p.Hash()}
-	return c.gate.withinReach(d, addr)
-}
-
-// decideAddress is for a connection with no name to decide by. Only an
-// observing gate lets it through, and only to a public address.
-func (c *connection) decideAddress(reason policy.Reason) decision {
-	v := blockedFor(reason)
-	if c.gate.config.Observe {
-		v.Action, v.WouldBlock = policy.Allow, true
+// evaluateLeases returns the decision on the target, and the leases that allow it.
+// The client may have got them under another of its addresses.
+func (c *connection) evaluateLeases() (policy.Decision, []Lease) {
+	addr := c.target.Addr()
+	leases := c.gate.Leases(c.source, addr)
+	if d, allowed := c.evaluateAny(leases, addr); len(allowed) > 0 && !d.WouldBlock {
+		return d, allowed
 	}
-	return c.gate.withinReach(decision{Verdict: v, policy: c.identity().Policy.Hash()}, c.target.Addr())
-}
-
-func (g *Gate) withinReach(d decision, addr netip.Addr) decision {
-	if d.allowed() && addr.IsValid() && !d.Admits(g.config.Machine.Scope(addr, time.Now())) {
-		d.Action, d.Reason, d.WouldBlock = policy.Block, policy.ReasonPrivateAddress, false
-	}
-	return d
-}
-
-// decideLease returns the decision on the target, and the leases that allow it.
-func (c *connection) decideLease() (decision, []resolver.Lease) {
-	leases := c.gate.config.Resolver.Leases(c.source, c.target.Addr())
-	if len(leases) == 0 {
-		leases = c.siblingLeases()
+	for _, sibling := range c.gate.clients.Siblings(c.source) {
+		leases = append(leases, c.gate.Leases(sibling, addr)...)
 	}
 	if len(leases) == 0 {
-		return c.decideAddress(policy.ReasonNoLookup), nil
+		return c.evaluate(Lease{}, addr), nil
 	}
-	return c.decideAny(leases, c.target.Addr())
+	return c.evaluateAny(leases, addr)
 }
 
-// siblingLeases returns the leases on the target that the client got under its
-// other addresses. A card alone does not prove that: one can pass to the next
-// sandbox while the kernel still lists the last one's addresses.
-func (c *connection) siblingLeases() (leases []resolver.Lease) {
-	snapshot := c.gate.config.Policies.Current()
-	own := snapshot.Client(c.source)
-	for _, addr := range c.gate.neighbours.otherAddresses(c.source) {
-		if other := snapshot.Client(addr); other.Policy == own.Policy && other.Labels.Equal(own.Labels) {
-			leases = append(leases, c.gate.config.Resolver.Leases(addr, c.target.Addr())...)
-		}
-	}
-	return leases
-}
-
-// decideAny returns the most favourable decision among names, the first of
+// evaluateAny returns the most favourable decision among names, the first of
 // equals, and the names that are allowed.
-func (c *connection) decideAny(names []resolver.Lease, addr netip.Addr) (best decision, allowed []resolver.Lease) {
+func (c *connection) evaluateAny(names []Lease, addr netip.Addr) (best policy.Decision, allowed []Lease) {
 	for i, name := range names {
-		d := c.decideName(name, addr)
-		if d.allowed() {
+		d := c.evaluate(name, addr)
+		if d.Allowed() {
 			allowed = append(allowed, name)
 		}
-		if i == 0 || d.allowed() && (!best.allowed() || best.WouldBlock && !d.WouldBlock) {
+		if i == 0 || d.Allowed() && (!best.Allowed() || best.WouldBlock && !d.WouldBlock) {
 			best = d
 		}
 	}
 	return best, allowed
 }
 
-// objection returns the decision, if there is one now, that goes against a grant.
-func (c *connection) objection(g grant) (d decision, found bool) {
+// reevaluate returns the block, if there is one now, that ends a grant.
+func (c *connection) reevaluate(g grant) *blockError {
 	if len(g.names) > 0 {
-		if d, _ = c.decideAny(g.names, g.addr); !d.allowed() {
-			return d, true
+		if d, _ := c.evaluateAny(g.names, g.addr); !d.Allowed() {
+			return &blockError{Decision: d}
 		}
 	}
 	if !g.named.Name.IsZero() {
-		if d = c.decideName(g.named, netip.Addr{}); !d.allowed() {
-			return d, true
+		if d := c.evaluate(g.named); !d.Allowed() {
+			return &blockError{Decision: d}
 		}
 	}
-	return decision{}, false
+	return nil
 }
 
-// review closes the connection if it is no longer allowed.
-func (c *connection) review() {
+// revokeIfBlocked closes the connection if it is no longer allowed.
+func (c *connection) revokeIfBlocked() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if d, found := c.objection(c.grant); found && c.cause == nil {
-		c.revoked = d
+	if block := c.reevaluate(c.grant); block != nil && c.cause == nil {
+		c.revoked = block
 		c.gate.counts.revoked.Add(1)
 		c.abortLocked(errRevoked)
 	}
 }
 
-// confirm decides the grant again before a request is passed on under it. It
+// confirm evaluates the grant again before a request is passed on under it. It
 // also closes the gap in which a change of policy comes after a decision and
-// before review can see its grant.
+// before revokeIfBlocked can see its grant.
 func (c *connection) confirm() error {
-	if d, found := c.objection(c.grant); found {
-		return &refusal{decision: d}
+	if block := c.reevaluate(c.grant); block != nil {
+		return block
 	}
-	return c.gate.recordable(c.gate.config.Audit.Ready())
+	return c.gate.checkLog(c.gate.log.Ready())
 }
 
 // addName holds a leased connection to the name that its client has now given.
 func (c *connection) addName(name policy.Name) error {
-	var named resolver.Lease
-	if i := slices.IndexFunc(c.grant.names, func(l resolver.Lease) bool { return l.Name == name }); i >= 0 {
+	var named Lease
+	if i := slices.IndexFunc(c.grant.names, func(l Lease) bool { return l.Name == name }); i >= 0 {
 		named = c.grant.names[i]
 	} else if !name.IsZero() {
-		r := &route{decision: decision{name: name}, unasked: c.families()}
 		// The look-up is for the CNAME chain. The address is the lease's, and is checked.
-		switch c.ask(c.ctx, r); {
-		case r.err != nil:
-			return c.unresolved(r)
-		case !r.allowed() && r.Reason != policy.ReasonPrivateAddress:
-			return &refusal{decision: r.decision}
+		found, err := c.lookup(c.ctx, name, c.families()[0])
+		switch {
+		case err != nil:
+			return c.unresolved(name, err)
+		case !found.Allowed() && found.Reason != policy.ReasonPrivateAddress:
+			return &blockError{Decision: found.Decision}
 		}
-		named = r.lease()
+		named = leaseOf(&found.Decision)
 	}
 	c.mu.Lock()
 	c.grant.named = named
 	c.mu.Unlock()
+
 	if err := c.confirm(); err != nil || name.IsZero() || name == c.opened.Domain {
 		return err
 	}
-	return c.gate.recordable(c.gate.config.Audit.Write(c.record(c.decideName(named, netip.Addr{}), c.grant.addr)))
+	d := c.evaluate(named)
+	return c.gate.checkLog(c.gate.log.Write(c.record(&d, c.grant.addr)))
 }
 
 // forbids reports whether target is one of Hedgerow's own listeners.
@@ -196,9 +141,9 @@ func (g *Gate) forbids(target netip.AddrPort) bool {
 		if own.Port() != target.Port() {
 			return false
 		}
-		if addr := own.Addr().Unmap().WithZone(""); addr.IsValid() && !addr.IsUnspecified() {
+		if addr := client.Addr(own.Addr()); addr.IsValid() && !addr.IsUnspecified() {
 			return addr == target.Addr()
 		}
-		return g.config.Machine.Scope(target.Addr(), time.Now()) >= policy.Local
+		return g.config.Resolver.Config().Machine.Scope(target.Addr(), time.Now()) >= policy.Local
 	})
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/hedgerow-dns/hedgerow/resolver"
 	"github.com/hedgerow-dns/hedgerow/test/lab"
 )
 
@@ -19,7 +20,7 @@ func TestAllowedConnectionIsRecordedBeforeItOpens(t *testing.T) {
 		Kind: "connect", Action: "allow", Domain: "ok.test", Address: shared, Port: 80, Protocol: "http",
 		Client: "127.0.0.1", Labels: map[string]string{"user": "u-1"}, Reason: "rule", Rule: 1, Pattern: "ok.test",
 	}
-	r.gate.dial = func(ctx context.Context, to netip.AddrPort) (*net.TCPConn, error) {
+	r.dialer = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 		if len(r.log.Find(connect)) != 1 {
 			t.Error("the dial came before its record")
 		}
@@ -151,8 +152,8 @@ func TestObserve(t *testing.T) {
 }
 
 func TestForbiddenListeners(t *testing.T) {
-	r := newRig(t, "allow self.test local\n", func(g *Gate) {
-		g.config.Forbidden = []netip.AddrPort{netip.MustParseAddrPort("127.0.0.5:80"), netip.MustParseAddrPort("[::]:9090")}
+	r := newRig(t, "allow self.test local\n", func(_ *resolver.Config, c *Config) {
+		c.Forbidden = []netip.AddrPort{netip.MustParseAddrPort("127.0.0.5:80"), netip.MustParseAddrPort("[::]:9090")}
 	})
 	r.upstream.Set("self.test A 127.0.0.5")
 	r.lease("127.0.0.5", "self.test")
@@ -169,7 +170,7 @@ func TestForbiddenListeners(t *testing.T) {
 }
 
 func TestConnectionThatWasNotRedirected(t *testing.T) {
-	r := newRig(t, "allow self.test local\n", func(g *Gate) { g.origin = originalDestination })
+	r := newRig(t, "allow self.test local\n")
 	r.lease("127.0.0.1", "self.test")
 	r.dial("anywhere").send(get("self.test")).wantReply(403, "own listener")
 	r.wantDialed()
@@ -192,7 +193,7 @@ func TestNothingOpensUnrecorded(t *testing.T) {
 	}
 
 	r.diskFull.Store(false)
-	lab.Eventually(t, "the log works again", func() bool { return r.gate.config.Audit.Ready() == nil })
+	lab.Eventually(t, "the log works again", func() bool { return r.gate.log.Ready() == nil })
 	r.dial(shared+":80").send(get("ok.test")).wantReply(200, "")
 }
 

@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"slices"
@@ -11,15 +12,16 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/audit"
 	"github.com/hedgerow-dns/hedgerow/gate/internal/relay"
+	"github.com/hedgerow-dns/hedgerow/internal/client"
+	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/resolver"
 )
 
-func dialTCP(ctx context.Context, to netip.AddrPort) (*net.TCPConn, error) {
-	return new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, to)
-}
-
-// connect dials a route under a grant.
-func (c *connection) connect(g grant, r *route) error {
-	won, err := c.race(r)
+// connect dials first's addresses under a grant. If they fail or are slow, it
+// also tries those that their name has in the unasked families.
+func (c *connection) connect(g grant, first *candidates, unasked []resolver.Family) error {
+	r := &race{connection: c, sets: []*candidates{first}, unasked: unasked, results: make(chan attempt), lookups: make(chan *candidates)}
+	won, err := r.run()
 	if err != nil {
 		return err
 	}
@@ -27,10 +29,11 @@ func (c *connection) connect(g grant, r *route) error {
 	c.opened, g.addr = won.record, won.record.Address
 	if g.addr != c.target.Addr() && !c.byName() {
 		// The other names that were leased the client's address may not have this one.
-		g.names = append(g.names[:0], r.lease())
+		g.names = append(g.names[:0], leaseOf(&first.Decision))
 	}
+
 	c.mu.Lock()
-	c.server, c.grant = relay.NewStream(won.conn, c.gate.pool, c.account), g
+	c.server, c.grant = relay.NewStream(won.conn, c.gate.pool, bufferQuota{c.usage}), g
 	c.mu.Unlock()
 	return cmp.Or(c.ctx.Err(), c.confirm())
 }
@@ -38,108 +41,112 @@ func (c *connection) connect(g grant, r *route) error {
 // An attempt is the dial of one address.
 type attempt struct {
 	record *audit.Record
-	conn   *net.TCPConn
+	conn   net.Conn
 	err    error
 }
 
 // A race is the attempts to reach one name. The client cannot fall back by
 // itself, since its connect always succeeds at the gate. So the gate does what
-// the client would (RFC 8305): it starts on the next address when one fails or
-// is slow, and takes the first that answers.
+// the client would (Happy Eyeballs, RFC 8305): it starts on the next address when
+// one fails or is slow, and takes the first that answers.
 type race struct {
 	*connection
-	routes  []*route
+	sets    []*candidates
+	unasked []resolver.Family
 	tried   []netip.Addr
 	results chan attempt
-	lookups chan *route
+	lookups chan *candidates
 	pending int // dials and look-ups
 	tasks   sync.WaitGroup
 }
 
-func (c *connection) race(first *route) (attempt, error) {
-	ctx, cancel := context.WithTimeout(c.ctx, dialTimeout)
-	r := &race{connection: c, routes: []*route{first}, results: make(chan attempt), lookups: make(chan *route)}
+func (r *race) run() (attempt, error) {
+	ctx, cancel := context.WithTimeout(r.ctx, dialTimeout)
 	defer r.tasks.Wait()
 	defer cancel()
+
 	delay := time.NewTimer(attemptDelay)
 	defer delay.Stop()
-
 	var failed error
 	for {
 		if err := r.startNext(ctx); err != nil {
 			return attempt{}, err
 		}
 		if r.pending == 0 {
-			return attempt{}, r.lost(first, failed)
+			return attempt{}, r.lost(failed)
 		}
+		delay.Reset(attemptDelay)
 		select {
 		case a := <-r.results:
-			if r.pending--; a.err == nil {
+			r.pending--
+			if a.err == nil {
 				return a, nil
 			}
 			failed = cmp.Or(failed, a.err)
 		case found := <-r.lookups:
 			r.pending--
-			r.routes = append(r.routes, found)
+			r.sets = append(r.sets, found)
 		case <-delay.C:
 		case <-ctx.Done():
-			return attempt{}, r.lost(first, ctx.Err())
+			return attempt{}, r.lost(ctx.Err())
 		}
-		r.askMore(ctx, first)
-		delay.Reset(attemptDelay)
+		r.startLookups(ctx)
 	}
 }
 
-func (r *race) lost(first *route, err error) error {
+// lost returns the error of a race that no address won. If none was tried, all were forbidden.
+func (r *race) lost(err error) error {
 	if len(r.tried) == 0 {
-		d := first.decision
-		d.Verdict = blockedFor(ReasonForbidden)
-		return &refusal{decision: d}
+		return r.refuse(r.sets[0].Name, policy.ReasonForbidden, "")
 	}
-	r.gate.counts.unreachable.Add(1)
-	return unreachable(err)
+	return r.gate.unreachable(err)
 }
 
-// askMore starts the look-ups that the first address would have made needless.
-func (r *race) askMore(ctx context.Context, first *route) {
-	for i := range first.unasked {
-		if first.name.IsZero() {
-			break
-		}
-		more := &route{decision: decision{name: first.name}, unasked: first.unasked[i:]}
+// startLookups starts the look-ups that the first address would have made needless.
+func (r *race) startLookups(ctx context.Context) {
+	name := r.sets[0].Name
+	if name.IsZero() {
+		return
+	}
+	for _, family := range r.unasked {
 		r.pending++
 		r.tasks.Go(func() {
-			r.ask(ctx, more)
+			found, _ := r.lookup(ctx, name, family) // a failure only means no more addresses
 			select {
-			case r.lookups <- more:
+			case r.lookups <- found:
 			case <-ctx.Done():
 			}
 		})
 	}
-	first.unasked = nil
+	r.unasked = nil
 }
 
 // startNext records and dials the next address, if there is one.
 func (r *race) startNext(ctx context.Context) error {
 	d, addr := r.next()
-	if !addr.IsValid() {
+	if d == nil {
 		return nil
+	}
+	if err := r.usage.Wait(ctx, client.Dials); errors.Is(err, client.ErrRate) {
+		return r.refuse(d.Name, policy.ReasonRateLimit, "")
+	} else if err != nil {
+		return r.gate.unreachable(err)
 	}
 	a := attempt{record: r.record(d, addr)}
 	if len(r.tried) > 0 {
 		a.record.Message = "after " + r.tried[len(r.tried)-1].String() + " did not answer"
 	}
-	if err := r.gate.recordable(r.gate.config.Audit.Write(a.record)); err != nil {
+	if err := r.gate.checkLog(r.gate.log.Write(a.record)); err != nil {
 		return err
 	}
 	r.opened, r.tried = a.record, append(r.tried, addr)
 	r.pending++
 	r.tasks.Go(func() {
-		a.conn, a.err = r.gate.dial(ctx, netip.AddrPortFrom(addr, r.target.Port()))
+		a.conn, a.err = r.gate.config.Dialer.Dial(ctx, d.Name, netip.AddrPortFrom(addr, r.target.Port()))
 		select {
 		case r.results <- a:
 		case <-ctx.Done():
-			if a.conn != nil {
+			if a.err == nil {
 				_ = a.conn.Close()
 			}
 		}
@@ -147,18 +154,18 @@ func (r *race) startNext(ctx context.Context) error {
 	return nil
 }
 
-// next takes from the routes in turn, so that a dead family does not hold up the other.
-func (r *race) next() (decision, netip.Addr) {
-	for i := range r.routes {
-		from := r.routes[(len(r.tried)+i)%len(r.routes)]
-		for len(from.addrs) > 0 && from.attempts < maxAttempts {
-			addr := from.addrs[0]
-			from.addrs = from.addrs[1:]
+// next takes from the sets in turn, so that a dead family does not hold up the other.
+func (r *race) next() (*policy.Decision, netip.Addr) {
+	for i := range r.sets {
+		from := r.sets[(len(r.tried)+i)%len(r.sets)]
+		for len(from.untried) > 0 && from.attempts < maxAttempts {
+			addr := from.untried[0]
+			from.untried = from.untried[1:]
 			if !slices.Contains(r.tried, addr) && !r.gate.forbids(netip.AddrPortFrom(addr, r.target.Port())) {
 				from.attempts++
-				return from.decision, addr
+				return &from.Decision, addr
 			}
 		}
 	}
-	return decision{}, netip.Addr{}
+	return nil, netip.Addr{}
 }

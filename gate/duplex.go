@@ -28,7 +28,7 @@ func (c *connection) duplex(upstream, downstream func() error) error {
 	defer func() { <-done }()
 
 	err := pump(c.server, c.client, upstream)
-	if errors.As(err, new(*refusal)) {
+	if errors.As(err, new(*blockError)) {
 		c.server.ReadUntil(time.Unix(1, 0))
 		return err
 	}
@@ -59,7 +59,8 @@ func pump(dst, src *relay.Stream, step func() error) error {
 func (c *connection) upstreamEnded(err error) {
 	switch {
 	case err == nil:
-		if c.sentAll.Store(true); c.roster.stopping.Load() {
+		c.sentAll.Store(true)
+		if c.gate.open.draining.Load() {
 			c.abort(errStopped)
 		}
 	case errors.As(err, new(relay.WriteError)):

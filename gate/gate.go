@@ -1,10 +1,10 @@
-// Package gate holds a sandbox's TCP connections to the policy. A firewall
-// redirects every connection to it; the gate decides, records, dials the
-// destination itself and relays the bytes.
+// Package gate holds a sandbox's TCP connections to the policy. It takes a
+// connection and where it was going, decides, records, dials the destination
+// itself and relays the bytes.
 //
 // On ports 80 and 443 the name in the client's first bytes decides. On other
-// ports the address must come from a look-up by the same client, and a name in
-// the first bytes must be allowed as well.
+// ports the client must hold a lease on the address, which it gets by looking a
+// name up, and a name in the first bytes must be allowed as well.
 package gate
 
 import (
@@ -13,96 +13,110 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"sync"
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
 	"github.com/hedgerow-dns/hedgerow/gate/internal/inspect"
 	"github.com/hedgerow-dns/hedgerow/gate/internal/relay"
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 	"github.com/hedgerow-dns/hedgerow/policy"
-	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/resolver"
 )
 
-// A Resolver gives the gate a name's addresses, and the names under which a
-// client was given an address. [resolver.Resolver] is one.
-type Resolver interface {
-	Lookup(ctx context.Context, client netip.Addr, name policy.Name, f resolver.Family) (resolver.Resolution, error)
-	Leases(client, addr netip.Addr) []resolver.Lease
-}
-
-// Config is what a [Gate] needs.
+// Config sets up a [Gate].
 type Config struct {
-	Policies *store.Store
-	Audit    *audit.Log
-	Machine  *policy.Machine
-	Resolver Resolver
-
-	// Observe lets through, and marks, what the policy would block.
-	Observe bool
-
+	// Resolver is required. The gate looks names up through it, and shares its
+	// policies, audit log and limits.
+	Resolver *resolver.Resolver
+	// Dialer reaches destinations. Nil means TCP from this machine.
+	Dialer Dialer
 	// Forbidden lists listeners that no rule opens. One on an unspecified
 	// address stands for its port on every local address.
 	Forbidden []netip.AddrPort
 }
 
-// A Gate decides and relays connections. Its limits span all its listeners.
+// A Dialer opens the connections that the gate has allowed and recorded.
+type Dialer interface {
+	// Dial connects to addr, which is one of host's. The host is zero only for a
+	// bare address that an observing gate lets through.
+	Dial(ctx context.Context, host policy.Name, addr netip.AddrPort) (net.Conn, error)
+}
+
+type directDialer struct{}
+
+func (directDialer) Dial(ctx context.Context, _ policy.Name, addr netip.AddrPort) (net.Conn, error) {
+	return new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, addr)
+}
+
+// A Target is where a client's connection was going.
+type Target struct {
+	// Addr is what the client dialed. If it is zero, the client dialed the gate
+	// itself, and is refused.
+	Addr netip.AddrPort
+}
+
+// A Gate decides and relays connections. It is safe for concurrent use.
 type Gate struct {
-	config     Config
-	pool       *relay.Pool
-	census     *census
-	counts     counters
-	neighbours *neighbours
+	config  Config
+	log     *audit.Log
+	clients *client.Table
+	leases  *leaseTable
+	open    connSet
+	pool    *relay.Pool
+	counts  counters
 
-	// Tests replace these.
-	origin         func(*net.TCPConn) (netip.AddrPort, error)
-	dial           func(context.Context, netip.AddrPort) (*net.TCPConn, error)
-	openingTimeout time.Duration
+	stopRevoking context.CancelFunc
+	headTimeout  time.Duration // a field for tests
 }
 
-// New returns a gate that is ready to serve.
+// New returns a gate. Set it as the Gate of the resolver's listeners, so that
+// their answers become leases, and close it before the resolver.
 func New(config Config) *Gate {
-	return &Gate{
-		config:         config,
-		pool:           relay.NewPool(inspect.MaxMessage),
-		census:         newCensus(capacity(descriptorLimit())),
-		neighbours:     &neighbours{list: listNeighbours},
-		origin:         originalDestination,
-		dial:           dialTCP,
-		openingTimeout: openingTimeout,
+	if config.Dialer == nil {
+		config.Dialer = directDialer{}
 	}
+	clients := config.Resolver.Clients()
+	ctx, stop := context.WithCancel(context.Background())
+	g := &Gate{
+		config: config, log: config.Resolver.Config().Audit, clients: clients, leases: newLeaseTable(clients),
+		pool: relay.NewPool(inspect.MaxMessage), stopRevoking: stop, headTimeout: headTimeout,
+	}
+	g.open.running.Go(func() { g.revokeOnChange(ctx) })
+	return g
 }
 
-// Serve takes redirected TCP connections from l until ctx ends. It then closes
-// l, lets clients finish sending for a moment, and closes and records every
-// connection before it returns.
-func (g *Gate) Serve(ctx context.Context, l net.Listener) error {
-	stopPacing(l)
-	ctx, stop := context.WithCancel(ctx)
-	open := newRoster()
-	var tasks sync.WaitGroup
-	tasks.Go(func() { g.revokeOnChange(ctx, open) })
-	tasks.Go(func() {
-		<-ctx.Done()
-		_ = l.Close()
-	})
-	err := g.accept(ctx, l, open)
-	stop()
-	tasks.Wait()
-	open.drain()
-	g.pool.CloseIdle()
-	return err
+// Handle takes charge of conn and returns at once. The client is conn's remote
+// address. Between two [*net.TCPConn], bytes are spliced in the kernel. A
+// connection with no CloseWrite method is closed when the other end half-closes.
+func (g *Gate) Handle(conn net.Conn, target Target) {
+	source := addressOf(conn.RemoteAddr()).Addr()
+	usage := g.clients.Usage(source)
+	c := &connection{gate: g, usage: usage, source: source, client: relay.NewStream(conn, g.pool, bufferQuota{usage})}
+	if !usage.Take(client.Connections, 1) {
+		g.clients.Record(client.Refusal{Kind: audit.KindConnect, Reason: policy.ReasonConnectionLimit, Source: source}, 1)
+		c.client.Reset()
+		return
+	}
+	c.target = netip.AddrPortFrom(client.Addr(target.Addr.Addr()), target.Addr.Port())
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	if !g.open.add(c) {
+		c.client.Reset()
+		c.release()
+		return
+	}
+	go c.serve(conn)
 }
 
-func (g *Gate) accept(ctx context.Context, l net.Listener, open *roster) error {
+// Serve handles the connections of l until ctx ends, and then closes l. It asks
+// target where each was going. Those that are open stay so until [Gate.Close].
+func (g *Gate) Serve(ctx context.Context, l net.Listener, target func(net.Conn) Target) error {
+	defer l.Close()
+	defer context.AfterFunc(ctx, func() { _ = l.Close() })()
 	for {
 		conn, err := l.Accept()
-		switch tcp, isTCP := conn.(*net.TCPConn); {
-		case isTCP:
-			g.enter(ctx, tcp, open)
+		switch {
 		case err == nil:
-			_ = conn.Close()
-			return fmt.Errorf("the gate needs a TCP listener, not %T", l)
+			g.Handle(conn, target(conn))
 		case ctx.Err() != nil:
 			return nil //nolint:nilerr // The listener was closed to stop.
 		case errors.Is(err, net.ErrClosed):
@@ -115,25 +129,27 @@ func (g *Gate) accept(ctx context.Context, l net.Listener, open *roster) error {
 	}
 }
 
-// enter starts a connection's goroutine, if there is room for it.
-func (g *Gate) enter(ctx context.Context, conn *net.TCPConn, open *roster) {
-	source := addressOf(conn.RemoteAddr()).Addr()
-	account := g.census.enter(source)
-	if account == nil {
-		g.recordOverflowsSoon(ctx, open)
-		_ = conn.SetLinger(0)
-		_ = conn.Close()
-		return
-	}
-	c := &connection{gate: g, roster: open, account: account, source: source, client: relay.NewStream(conn, g.pool, account)}
-	// A connection outlives ctx by the time that drain gives it.
-	c.ctx, c.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	open.add(c)
-	go c.serve(conn)
+// Close lets clients finish sending for a moment, and then closes and records
+// every connection. A second call does nothing.
+func (g *Gate) Close() {
+	g.stopRevoking()
+	g.open.drain()
+	g.pool.CloseIdle()
 }
 
-// addressOf returns a TCP address in the form that the policy and the leases use.
+// addressOf returns a socket's address in the form that the policy and the leases use.
 func addressOf(addr net.Addr) netip.AddrPort {
-	tcp, _ := addr.(*net.TCPAddr)
-	return netip.AddrPortFrom(tcp.AddrPort().Addr().Unmap().WithZone(""), tcp.AddrPort().Port())
+	var parsed netip.AddrPort
+	if tcp, ok := addr.(*net.TCPAddr); ok {
+		parsed = tcp.AddrPort()
+	} else if addr != nil {
+		parsed, _ = netip.ParseAddrPort(addr.String()) // with no address, the client has the main policy
+	}
+	return netip.AddrPortFrom(client.Addr(parsed.Addr()), parsed.Port())
 }
+
+// bufferQuota charges large buffers to a client.
+type bufferQuota struct{ usage *client.Usage }
+
+func (q bufferQuota) Take() bool { return q.usage.Take(client.LongMessages, 1) }
+func (q bufferQuota) Return()    { q.usage.Release(client.LongMessages, 1) }

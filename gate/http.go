@@ -43,7 +43,7 @@ func (c *connection) relayHTTP() error {
 // nextRequest reads and decides a request, and sends its head on.
 func (c *connection) nextRequest() (*inspect.Request, error) {
 	request := new(inspect.Request)
-	n, err := c.client.Parse(request.Parse)
+	n, err := c.readHead(request.Parse)
 	if err != nil {
 		return nil, c.unreadable(request.Host, err)
 	}
@@ -84,8 +84,8 @@ func (c *connection) exchange(request *inspect.Request) (outcome, error) {
 	}
 	<-r.ended
 	stop()
-	if r.refusal != nil {
-		return over, c.unreadable(request.Host, r.refusal)
+	if r.tunnel != nil {
+		return over, c.unreadable(request.Host, r.tunnel)
 	}
 	if err != nil && r.outcome == reusable {
 		return over, nil
@@ -102,7 +102,8 @@ func (c *connection) awaitRequest(last *inspect.Request) error {
 		}
 		data := c.client.Buffered()
 		rest := len(bytes.TrimLeft(data, "\r\n"))
-		if c.client.Discard(len(data) - rest); rest > 0 {
+		c.client.Discard(len(data) - rest)
+		if rest > 0 {
 			return nil
 		}
 	}
@@ -116,7 +117,7 @@ type reply struct {
 
 	outcome outcome
 	begun   bool
-	refusal error
+	tunnel  error // set if the reply would open one
 }
 
 func (r *reply) run() {
@@ -125,7 +126,7 @@ func (r *reply) run() {
 	close(r.ended)
 	switch {
 	case errors.As(err, new(inspect.Tunnel)):
-		r.refusal = err
+		r.tunnel = err
 		r.client.ReadUntil(time.Unix(1, 0))
 	case err != nil:
 		r.downstreamEnded(err)

@@ -1,39 +1,17 @@
 package gate
 
 import (
-	"math"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
-const (
-	// maxConnections is lowered to fit the descriptor limit: see capacity.
-	maxConnections       = 65536
-	maxClientConnections = 16384
-
-	// The last eighth of the room is kept for clients with fewer connections
-	// than lightClient, so that a few greedy ones cannot shut the rest out.
-	reserveShare = 8
-	lightClient  = 64
-
-	// A hello or head above relay.BufferSize needs a large buffer until it is
-	// whole. Real ones are rare and brief.
-	maxLongMessages       = 1024
-	maxClientLongMessages = 64
-
-	// maxOverflowClients bounds the clients named in one second's overflow records.
-	maxOverflowClients = 1024
-
-	// maxAttempts is how many addresses are tried from each answer.
-	maxAttempts = 8
-)
+// maxAttempts is how many addresses are tried from each answer.
+const maxAttempts = 8
 
 const (
-	// openingTimeout is how long a client of port 80 or 443 may take to name its
-	// host. Browsers open connections ahead of need, so it is generous. Running
-	// out is a refusal, never a way through.
-	openingTimeout = 2 * time.Minute
+	// headTimeout is how long a client may take over a ClientHello or an HTTP head.
+	// On ports 80 and 443 the first one's time starts with the connection, and browsers
+	// open those ahead of need, so it is generous. Running out is a block, never a way through.
+	headTimeout = 2 * time.Minute
 
 	// dialTimeout covers all of a name's addresses. Linux sends five SYNs in it.
 	dialTimeout = 30 * time.Second
@@ -56,17 +34,3 @@ const (
 	// acceptPause keeps a failing accept from spinning.
 	acceptPause = 20 * time.Millisecond
 )
-
-// capacity returns how many connections fit a limit on descriptors. Each takes
-// two, and an eighth is left for the resolver, the log and dials in progress.
-func capacity(descriptors uint64) int {
-	return int(min((descriptors-descriptors/8)/2, maxConnections))
-}
-
-func descriptorLimit() uint64 {
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
-		return math.MaxUint64
-	}
-	return limit.Cur
-}

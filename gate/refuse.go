@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/gate/internal/inspect"
@@ -12,37 +13,35 @@ import (
 	"github.com/hedgerow-dns/hedgerow/policy"
 )
 
-// An excuse is what a client is told when it gets no connection.
-type excuse interface {
-	reply(c *connection) (status int, text string)
-}
-
-// A refusal is a block that has yet to be recorded and explained.
-type refusal struct {
-	decision
+// A blockError is a block that has yet to be recorded and explained.
+type blockError struct {
+	policy.Decision
 	detail string
 }
 
-func (r *refusal) Error() string { return "blocked: " + string(r.Reason) }
+func (e *blockError) Error() string { return "blocked: " + string(e.Reason) }
 
-// reply names no rule and no reason that depends on one: the sandbox may not read the policy.
-func (r *refusal) reply(c *connection) (int, string) {
-	host := cmp.Or(r.name.String(), c.target.Addr().String())
-	hint := r.detail
+// explanation names no rule and no reason that depends on one: the sandbox may not read the policy.
+func (e *blockError) explanation(target netip.Addr) string {
+	hint := e.detail
 	switch {
 	case hint != "":
-	case r.Reason == policy.ReasonNoName, r.Reason == policy.ReasonNoLookup:
+	case e.Reason == policy.ReasonNoName, e.Reason == policy.ReasonNoLookup:
 		hint = "connect to an allowed host by its name, not by its address"
-	case r.Reason == policy.ReasonInvalidName:
+	case e.Reason == policy.ReasonInvalidName:
 		hint = "its Host is not a host name"
+	case e.Reason == policy.ReasonRateLimit:
+		hint = "this sandbox is making too many look-ups or connections; try again later"
 	default:
 		hint = "ask an administrator to allow this host"
 	}
-	return http.StatusForbidden, fmt.Sprintf("A network policy blocked this request to %s: %s.\n", host, hint)
+	return fmt.Sprintf("A network policy blocked this request to %s: %s.\n", cmp.Or(e.Name.String(), target.String()), hint)
 }
 
-func (c *connection) refusal(reason policy.Reason, detail string) *refusal {
-	return &refusal{decision: decision{Verdict: blockedFor(reason), policy: c.identity().Policy.Hash()}, detail: detail}
+// refuse blocks the connection for a reason that no rule can lift.
+func (c *connection) refuse(name policy.Name, reason policy.Reason, detail string) error {
+	who := c.gate.clients.Identify(c.source)
+	return &blockError{who.Refuse(policy.Request{Name: name, Port: c.target.Port()}, reason), detail}
 }
 
 // isFault reports whether err is about a message, and not about its socket.
@@ -51,44 +50,46 @@ func isFault(err error) bool {
 		errors.Is(err, relay.ErrTooLong) || errors.Is(err, relay.ErrNoRoom)
 }
 
-// unreadable turns the failure to read a hello or a request into a refusal.
+// unreadable turns the failure to read a hello or a request into a block.
 func (c *connection) unreadable(host string, err error) error {
-	var r *refusal
+	name, _ := parseHost(host)
 	switch {
 	case errors.As(err, new(inspect.Tunnel)):
-		r = c.refusal(ReasonHiddenTarget, err.Error())
+		return c.refuse(name, policy.ReasonHiddenTarget, err.Error())
 	case errors.Is(err, relay.ErrNoRoom):
-		r = c.refusal(ReasonConnectionLimit, err.Error())
+		return c.refuse(name, policy.ReasonConnectionLimit, err.Error())
 	case isFault(err):
-		r = c.refusal(ReasonMalformed, err.Error())
-	default:
-		r = c.refusal(policy.ReasonNoName, "the client stopped before it named a host")
+		return c.refuse(name, policy.ReasonMalformed, err.Error())
 	}
-	r.name, _ = parseHost(host)
-	return r
+	return c.refuse(name, policy.ReasonNoName, "the client stopped before it named a host")
 }
 
-// A failure keeps an allowed connection from opening.
-type failure struct {
-	status int
-	text   string // for the client, which learns nothing of the network outside
-	err    error  // for the log
+// An openError keeps an allowed connection from opening.
+type openError struct {
+	status      int
+	explanation string // for the client, which learns nothing of the network outside
+	err         error  // for the log
 }
 
-func (f *failure) Error() string                   { return f.err.Error() }
-func (f *failure) reply(*connection) (int, string) { return f.status, f.text }
+func (e *openError) Error() string { return e.err.Error() }
 
-func unreachable(err error) *failure {
-	return &failure{http.StatusBadGateway, "The network policy allows this request, but the host could not be reached.\n", err}
+func (g *Gate) unreachable(err error) error {
+	g.counts.unreachable.Add(1)
+	return &openError{http.StatusBadGateway, "The network policy allows this request, but the host could not be reached.\n", err}
 }
 
-func unrecorded(err error) *failure {
-	return &failure{http.StatusServiceUnavailable, "The network policy allows this request, but its audit log cannot be written.\n", err}
+// checkLog turns an error of the audit log, if there is one, into the failure of what was allowed.
+func (g *Gate) checkLog(err error) error {
+	if err == nil {
+		return nil
+	}
+	g.counts.unrecorded.Add(1)
+	return &openError{http.StatusServiceUnavailable, "The network policy allows this request, but its audit log cannot be written.\n", err}
 }
 
 // explain tells the client, in its own protocol, why it gets nothing. The
 // reset that others get is the nearest thing left to a refused connect.
-func (c *connection) explain(e excuse) {
+func (c *connection) explain(status int, text string) {
 	if c.protocol == inspect.Undecided {
 		c.client.ReadUntil(time.Now().Add(explainTimeout))
 		if c.client.Await() == nil {
@@ -96,7 +97,7 @@ func (c *connection) explain(e excuse) {
 		}
 	}
 	c.client.WriteUntil(time.Now().Add(lingerTimeout))
-	switch status, text := e.reply(c); {
+	switch {
 	case c.protocol == inspect.HTTP:
 		_, _ = fmt.Fprintf(c.client, "HTTP/1.1 %d %s\r\nServer: hedgerow\r\nContent-Type: text/plain; charset=utf-8\r\n"+
 			"Cache-Control: no-store\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s", status, http.StatusText(status), len(text), text)

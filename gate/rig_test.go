@@ -21,6 +21,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/resolver"
@@ -50,54 +51,52 @@ type rig struct {
 	stop     func()
 	diskFull atomic.Bool
 
-	*resolver.Resolver
+	policies *store.Store
+	// dialer is how the gate dials. Set it before the first connection.
+	dialer  func(context.Context, netip.AddrPort) (net.Conn, error)
 	logFile *os.File
-
 	mu      sync.Mutex
 	doors   map[string]string // what a client dials, to the gate's listener for it
 	places  map[string]string // what the gate dials, to a loopback server
-	leases  map[[2]netip.Addr][]resolver.Lease
 	dialed  []string
 	ctx     context.Context
 	serving sync.WaitGroup
 }
 
-func newRig(t testing.TB, rules string, adjust ...func(*Gate)) *rig {
+func newRig(t testing.TB, rules string, adjust ...func(*resolver.Config, *Config)) *rig {
 	t.Helper()
 	r := &rig{
 		t: t, host: lab.Local(t), doors: map[string]string{}, places: map[string]string{},
-		leases:  map[[2]netip.Addr][]resolver.Lease{},
 		sources: store.Sources{Policy: lab.File(t, "policy", rules), Clients: lab.File(t, "clients", "127.0.0.1 user=u-1\n")},
 	}
 	r.upstream = r.host.Upstream("127.0.0.1:0", "ok.test A "+shared, "bad.test A "+shared)
 	r.logFile = must(os.Create(filepath.Join(t.TempDir(), "audit.jsonl")))
 	r.log = lab.OpenLog(t, r.logFile.Name())
-
-	r.gate = New(Config{Policies: must(store.Open(r.sources)), Audit: audit.New(r), Resolver: r})
-	r.gate.origin, r.gate.dial = r.origin, r.dialPlace
-	for _, f := range adjust {
-		f(r.gate)
-	}
-	config := r.gate.config
-	r.Resolver = must(resolver.New(resolver.Config{
-		Policies: config.Policies, Audit: config.Audit, Observe: config.Observe,
+	r.policies, r.dialer = must(store.Open(r.sources)), r.dialPlace
+	config, resolving := Config{Dialer: r}, resolver.Config{
+		Policies: r.policies, Audit: audit.New(r),
 		Upstream: upstream.Config{Servers: []upstream.Address{must(upstream.ParseAddress(r.upstream.Addr))}},
-	}))
+	}
+	for _, f := range adjust {
+		f(&resolving, &config)
+	}
+	config.Resolver = must(resolver.New(resolving))
+	r.gate = New(config)
 
 	ctx, cancel := context.WithCancel(context.Background())
-	r.ctx, r.stop = ctx, func() { cancel(); r.serving.Wait() }
+	r.ctx, r.stop = ctx, func() { cancel(); r.serving.Wait(); r.gate.Close() }
 	t.Cleanup(func() {
 		r.stop()
-		r.Close()
-		_, _ = config.Audit.Close(), r.logFile.Close()
-		if census := r.gate.census; census.open != 0 || census.long != 0 || len(census.accounts) != 0 {
-			t.Errorf("after the gate stopped, %d connections and %d large buffers are still counted", census.open, census.long)
+		config.Resolver.Close()
+		_, _ = resolving.Audit.Close(), r.logFile.Close()
+		if open, long := r.gate.Stats().Open, r.gate.clients.Quota(client.LongMessages).Used.Load(); open != 0 || long != 0 {
+			t.Errorf("after the gate stopped, %d connections and %d large buffers are still counted", open, long)
 		}
 	})
 	return r
 }
 
-func observing(g *Gate) { g.config.Observe = true }
+func observing(c *resolver.Config, _ *Config) { c.Observe = true }
 
 func must[T any](v T, err error) T {
 	if err != nil {
@@ -114,36 +113,28 @@ func (r *rig) Write(p []byte) (int, error) {
 	return r.logFile.Write(p)
 }
 
-func (r *rig) Leases(client, addr netip.Addr) []resolver.Lease {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.leases[[2]netip.Addr{client, addr}]
-}
-
 // lease gives 127.0.0.1 an address under a name and its CNAME targets.
-func (r *rig) lease(addr, name string, chain ...string) {
-	lease := resolver.Lease{Name: must(policy.ParseName(name))}
+func (r *rig) lease(addr, name string, chain ...string) { r.leaseTo("127.0.0.1", addr, name, chain...) }
+
+func (r *rig) leaseTo(source, addr, name string, chain ...string) {
+	answer := resolver.Answer{
+		Client: netip.MustParseAddr(source), Name: must(policy.ParseName(name)), Addrs: []netip.Addr{netip.MustParseAddr(addr)},
+		Time: time.Now(), Expires: time.Now(),
+	}
 	for _, target := range chain {
-		lease.Chain = append(lease.Chain, must(policy.ParseName(target)))
+		answer.Chain = append(answer.Chain, must(policy.ParseName(target)))
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	key := [2]netip.Addr{netip.MustParseAddr("127.0.0.1"), netip.MustParseAddr(addr)}
-	r.leases[key] = append(r.leases[key], lease)
+	r.gate.Grant(answer)
 }
 
-func (r *rig) origin(conn *net.TCPConn) (netip.AddrPort, error) {
+func (r *rig) Dial(ctx context.Context, _ policy.Name, to netip.AddrPort) (net.Conn, error) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	for target, door := range r.doors {
-		if door == conn.LocalAddr().String() {
-			return netip.ParseAddrPort(target)
-		}
-	}
-	return netip.AddrPort{}, syscall.ENOENT
+	dial := r.dialer
+	r.mu.Unlock()
+	return dial(ctx, to)
 }
 
-func (r *rig) dialPlace(ctx context.Context, to netip.AddrPort) (*net.TCPConn, error) {
+func (r *rig) dialPlace(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 	r.mu.Lock()
 	place := r.places[to.String()]
 	r.dialed = append(r.dialed, to.String())
@@ -155,7 +146,7 @@ func (r *rig) dialPlace(ctx context.Context, to netip.AddrPort) (*net.TCPConn, e
 		<-ctx.Done()
 		return nil, ctx.Err()
 	}
-	return dialTCP(ctx, netip.MustParseAddrPort(place))
+	return directDialer{}.Dial(ctx, policy.Name{}, netip.MustParseAddrPort(place))
 }
 
 // place makes a loopback server answer at address.
@@ -194,7 +185,7 @@ func (r *rig) wantDialed(want ...string) {
 
 func (r *rig) save(path, text string) {
 	r.t.Helper()
-	if err := errors.Join(os.WriteFile(path, []byte(text), 0o600), r.gate.config.Policies.Reload()); err != nil {
+	if err := errors.Join(os.WriteFile(path, []byte(text), 0o600), r.policies.Reload()); err != nil {
 		r.t.Fatal(err)
 	}
 }
@@ -207,7 +198,8 @@ func (r *rig) door(target string) string {
 		l := must(net.Listen("tcp", "127.0.0.1:0"))
 		r.doors[target] = l.Addr().String()
 		r.serving.Go(func() {
-			if err := r.gate.Serve(r.ctx, l); err != nil {
+			addr, _ := netip.ParseAddrPort(target) // anything else was not redirected
+			if err := r.gate.Serve(r.ctx, l, func(net.Conn) Target { return Target{addr} }); err != nil {
 				r.t.Error(err)
 			}
 		})
@@ -215,16 +207,16 @@ func (r *rig) door(target string) string {
 	return r.doors[target]
 }
 
-// A client is a sandbox's end of a connection.
-type client struct {
+// A peer is a sandbox's end of a connection.
+type peer struct {
 	t testing.TB
 	*net.TCPConn
 	in *bufio.Reader
 }
 
-func (r *rig) dial(target string) *client { return r.dialFrom("127.0.0.1", target) }
+func (r *rig) dial(target string) *peer { return r.dialFrom("127.0.0.1", target) }
 
-func (r *rig) dialFrom(source, target string) *client {
+func (r *rig) dialFrom(source, target string) *peer {
 	r.t.Helper()
 	conn, err := net.DialTCP("tcp", &net.TCPAddr{IP: net.ParseIP(source)}, must(net.ResolveTCPAddr("tcp", r.door(target))))
 	if errors.Is(err, syscall.EADDRNOTAVAIL) {
@@ -234,19 +226,19 @@ func (r *rig) dialFrom(source, target string) *client {
 	}
 	r.t.Cleanup(func() { _ = conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(lab.Patience))
-	return &client{t: r.t, TCPConn: conn, in: bufio.NewReader(conn)}
+	return &peer{t: r.t, TCPConn: conn, in: bufio.NewReader(conn)}
 }
 
 func get(host string) string { return "GET / HTTP/1.1\r\nHost: " + host + "\r\n\r\n" }
 
 // send ignores errors, since the gate may rightly close at any point.
-func (c *client) send(text string) *client {
+func (c *peer) send(text string) *peer {
 	_, _ = io.WriteString(c, text)
 	return c
 }
 
 // trickle sends one byte a segment. The pause only makes it likely that the gate reads each alone.
-func (c *client) trickle(text string) *client {
+func (c *peer) trickle(text string) *peer {
 	for i := range len(text) {
 		c.send(text[i : i+1])
 		time.Sleep(200 * time.Microsecond)
@@ -255,7 +247,7 @@ func (c *client) trickle(text string) *client {
 }
 
 // wantReply reads a reply, and reports whether it says that it is the last.
-func (c *client) wantReply(status int, text string) (last bool) {
+func (c *peer) wantReply(status int, text string) (last bool) {
 	c.t.Helper()
 	reply, err := http.ReadResponse(c.in, nil)
 	if err != nil {
@@ -268,7 +260,7 @@ func (c *client) wantReply(status int, text string) (last bool) {
 	return reply.Close
 }
 
-func (c *client) wantBytes(want string) {
+func (c *peer) wantBytes(want string) {
 	c.t.Helper()
 	got := make([]byte, len(want))
 	if n, err := io.ReadFull(c.in, got); string(got) != want {
@@ -277,14 +269,14 @@ func (c *client) wantBytes(want string) {
 }
 
 // wantEnd wants nothing more but the end of the connection: a clean one for nil.
-func (c *client) wantEnd(want error) {
+func (c *peer) wantEnd(want error) {
 	c.t.Helper()
 	if got, err := io.ReadAll(c.in); len(got) > 0 || !errors.Is(err, want) {
 		c.t.Fatalf("got %.200q and %v, want nothing and %v", got, err, want)
 	}
 }
 
-func (c *client) wantEcho() {
+func (c *peer) wantEcho() {
 	c.t.Helper()
 	c.send("\x00ping").wantBytes("\x00ping")
 }

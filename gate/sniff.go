@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/gate/internal/inspect"
+	"github.com/hedgerow-dns/hedgerow/policy"
 )
 
 // sniff reads the client until its protocol is known, and leaves those bytes buffered.
@@ -58,7 +59,8 @@ func (c *connection) sniffWhileRelaying() error {
 			return err
 		}
 		data := c.client.Buffered()
-		if c.protocol = sniffer.Feed(data[seen:]); c.protocol == inspect.Undecided && !sniffer.Usual() {
+		c.protocol = sniffer.Feed(data[seen:])
+		if c.protocol == inspect.Undecided && !sniffer.Usual() {
 			if _, err := c.server.Write(data[c.ahead:]); err != nil {
 				c.protocol = inspect.Opaque
 				return nil //nolint:nilerr // The relay meets the same error, and lets the reply through.
@@ -67,7 +69,7 @@ func (c *connection) sniffWhileRelaying() error {
 		}
 	}
 	if overlong && c.protocol != inspect.Opaque {
-		return c.refusal(ReasonMalformed, "the request line is too long")
+		return c.refuse(policy.Name{}, policy.ReasonMalformed, "the request line is too long")
 	}
 	return nil
 }

@@ -1,11 +1,14 @@
 package gate
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/hedgerow-dns/hedgerow/internal/client"
+)
 
 // Stats describes a gate's work since it was made.
 type Stats struct {
-	Open     int // connections now
-	Capacity int // the most there can be, given the descriptor limit
+	Open int // connections now
 
 	Connected    uint64 // connections made to destinations
 	Refused      uint64 // connections and requests blocked, overflows aside
@@ -16,15 +19,6 @@ type Stats struct {
 
 	// Bytes that clients sent and received, counted when each connection closes.
 	Sent, Received int64
-
-	Overflows Overflows
-}
-
-// Overflows counts the refusals at each bound.
-type Overflows struct {
-	Connections       uint64 // the gate was full
-	ClientConnections uint64 // the client had its share
-	LongMessages      uint64 // too many long hellos or heads at once
 }
 
 type counters struct {
@@ -34,11 +28,8 @@ type counters struct {
 
 // Stats returns the current figures.
 func (g *Gate) Stats() Stats {
-	g.census.mu.Lock()
-	defer g.census.mu.Unlock()
 	return Stats{
-		Open:         g.census.open,
-		Capacity:     g.census.capacity,
+		Open:         int(g.clients.Quota(client.Connections).Used.Load()),
 		Connected:    g.counts.connected.Load(),
 		Refused:      g.counts.refused.Load(),
 		Revoked:      g.counts.revoked.Load(),
@@ -47,6 +38,5 @@ func (g *Gate) Stats() Stats {
 		AcceptErrors: g.counts.acceptErrors.Load(),
 		Sent:         g.counts.sent.Load(),
 		Received:     g.counts.received.Load(),
-		Overflows:    g.census.overflows,
 	}
 }

@@ -7,7 +7,7 @@ import (
 // openTLS decides by the ClientHello and sends it on.
 func (c *connection) openTLS() (rest func() error, err error) {
 	var hello inspect.Hello
-	n, err := c.client.Parse(hello.Parse)
+	n, err := c.readHead(hello.Parse)
 	if err != nil {
 		return nil, c.unreadable("", err)
 	}
@@ -63,7 +63,8 @@ func (w *retryWatch) watchClient() error {
 			return w.unfinished(err)
 		}
 		if record.Handshake {
-			if <-w.answered; w.answer.Final || record.Exchange && !w.answer.Retry {
+			<-w.answered
+			if w.answer.Final || record.Exchange && !w.answer.Retry {
 				return nil
 			}
 			return w.checkSecondHello()
@@ -77,7 +78,7 @@ func (w *retryWatch) watchClient() error {
 
 func (w *retryWatch) checkSecondHello() error {
 	var hello inspect.Hello
-	if _, err := w.client.Parse(hello.Parse); err != nil {
+	if _, err := w.readHead(hello.Parse); err != nil {
 		return w.unfinished(err)
 	}
 	if hello.ServerName != w.name {
@@ -88,7 +89,8 @@ func (w *retryWatch) checkSecondHello() error {
 
 // unfinished drops a message that could not be checked, so that no part of it is passed on.
 func (w *retryWatch) unfinished(err error) error {
-	if w.client.Release(); !isFault(err) {
+	w.client.Release()
+	if !isFault(err) {
 		return err
 	}
 	return w.unreadable(w.name, err)

@@ -2,86 +2,93 @@ package resolver
 
 import (
 	"errors"
-	"time"
 
-	"github.com/hedgerow-dns/hedgerow/audit"
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/resolver/internal/wire"
 )
 
-// answer is the request path: it decides what to tell the client, and fills in rec to say why.
+// answer is the request path: it sets req.decision, and returns what to tell the client.
 //
 // If the upstream has to be asked, it reports false, and req is no longer the caller's. The request
-// comes through again once the answer is in, so a policy saved meanwhile has its say.
-func (b *batch) answer(req *request, rec *audit.Record) (_ wire.Reply, ready bool) {
-	r, q := b.resolver, &req.query
+// comes through again once the answer is in, and is decided under the policy of that moment.
+func (b *batch) answer(req *request) (_ wire.Reply, ready bool) {
+	r, q, d := b.resolver, &req.query, &req.decision
+	who := r.clients.Identify(req.addr)
+	asked := policy.Request{Name: q.Name, Port: req.port, Time: b.now}
 
-	// Identify the client.
-	who := r.config.Policies.Current().Client(req.addr)
-	rec.Labels, rec.Policy = who.Labels, who.Policy.Hash()
-	if req.client == nil {
+	// Admit the query, once.
+	if req.usage == nil {
 		if !r.serves(req.from, req.addr) {
-			rec.Verdict = block(ReasonAllowFrom)
+			*d = who.Refuse(asked, policy.ReasonAllowFrom)
 			return wire.Reply{Rcode: wire.Refused, Cause: wire.Prohibited}, true
 		}
-		if req.client = r.clients.get(req.addr); !r.clients.withinRate(req.client, b.now) {
-			rec.Verdict = block(ReasonRateLimit)
+		req.usage = r.clients.Usage(req.addr)
+		if !req.usage.Allow(client.Queries, b.now) {
+			*d = who.Refuse(asked, policy.ReasonRateLimit)
 			return wire.Reply{Rcode: wire.Refused}, true
 		}
 	}
 	if q.Fault != wire.NoError {
-		rec.Verdict, rec.Error = block(ReasonMalformed), q.Why
+		*d = who.Refuse(asked, policy.ReasonMalformed)
 		return wire.Reply{Rcode: q.Fault}, true
 	}
 
-	// Decide on the name.
-	if rec.Verdict = who.Policy.Evaluate(policy.Request{Name: q.Name, Time: b.now, Observe: r.config.Observe}).Verdict; rec.Action != policy.Allow {
-		return wire.Denial(wire.NXDomain, wire.Blocked), true
+	// Decide on the name, so that a blocked one never goes upstream.
+	*d = who.Evaluate(asked)
+	if !d.Allowed() {
+		return denial(d), true
 	}
 	if q.Type.IsServiceBinding() {
 		return wire.Denial(wire.NoError, 0), true
 	}
 
 	// Take the answer from the cache, or forward.
-	if req.found.isZero() && !b.find(req) {
+	if req.entry.isZero() && !b.fetch(req) {
 		return wire.Reply{}, false
 	}
-	if req.found.err != nil {
-		rec.Error = req.found.err.Error()
+	if req.entry.err != nil {
 		return wire.Reply{Rcode: wire.ServFail, Cause: wire.NetworkError}, true
 	}
 
-	// Check the answer.
-	answer := req.found.answer
-	rec.Chain = answer.Chain
-	d := who.Policy.Evaluate(policy.Request{
-		Name: q.Name, Chain: answer.Chain, Addrs: answer.Addrs, Time: b.now, Machine: r.config.Machine, Observe: r.config.Observe,
-	})
-	rec.Verdict, rec.Answers, rec.Removed = d.Verdict, append(rec.Answers, d.Admitted...), append(rec.Removed, d.Removed...)
-	if d.Reason == policy.ReasonPrivateAddress {
-		return wire.Denial(wire.NoError, wire.Blocked), true
-	} else if !d.Allowed() {
-		return wire.Denial(wire.NXDomain, wire.Blocked), true
+	// Decide on the answer.
+	answer := req.entry.answer
+	asked.Chain, asked.Addrs = answer.Chain, answer.Addrs
+	*d = who.Evaluate(asked)
+	if !d.Allowed() {
+		return denial(d), true
 	}
-	return wire.Reply{Rcode: answer.Rcode, TTL: req.found.ttl(b.now), Answer: answer, Addrs: rec.Answers}, true
+	return wire.Reply{Rcode: answer.Rcode, TTL: req.entry.ttl(b.now), Answer: answer, Addrs: d.Admitted}, true
+}
+
+// denial is NXDOMAIN, unless only the addresses of this type were refused: the name may have others.
+func denial(d *policy.Decision) wire.Reply {
+	if d.Reason == policy.ReasonPrivateAddress {
+		return wire.Denial(wire.NoError, wire.Blocked)
+	}
+	return wire.Denial(wire.NXDomain, wire.Blocked)
 }
 
 var errBusy = errors.New("too many queries are waiting for the upstream")
 
-// find sets req.found and reports true, or leaves req waiting for the upstream.
-func (b *batch) find(req *request) bool {
+// fetch sets req.entry and reports true, or leaves req waiting for the upstream. Identical
+// questions share one upstream query (singleflight).
+func (b *batch) fetch(req *request) bool {
 	r := b.resolver
-	if req.found = r.cache.get(req.query.Question, b.now); !req.found.isZero() {
+	req.entry = r.cache.get(req.query.Question, b.now)
+	if !req.entry.isZero() {
 		b.hits++
 		return true
 	}
 	b.misses++
+
 	// A name sent upstream is itself a message to the outside, so none goes unless it can be recorded.
-	if req.found.err = r.config.Audit.Ready(); req.found.err != nil {
+	req.entry.err = r.config.Audit.Ready()
+	if req.entry.err != nil {
 		return true
 	}
-	if !r.quotas.waiting.take(&req.client.waiting, 1) {
-		req.found.err = errBusy
+	if !req.usage.Take(client.WaitingQueries, 1) {
+		req.entry.err = errBusy
 		return true
 	}
 	req.from.waiting.Add(1)
@@ -89,25 +96,4 @@ func (b *batch) find(req *request) bool {
 		b.questions = append(b.questions, question)
 	}
 	return false
-}
-
-func block(reason policy.Reason) policy.Verdict {
-	return policy.Verdict{Action: policy.Block, Reason: reason}
-}
-
-// A finding is an answer and when it expires, or why there is none.
-type finding struct {
-	question wire.Question
-	answer   *wire.Answer
-	lifetime time.Duration
-	expires  time.Time
-	err      error
-}
-
-func (f *finding) isZero() bool { return f.answer == nil && f.err == nil }
-
-// ttl returns the seconds left, rounded up so that a fresh answer shows its whole TTL.
-func (f *finding) ttl(now time.Time) uint32 {
-	left := min(max(f.expires.Sub(now), 0), f.lifetime) // the batch may have begun before the answer came
-	return uint32((left + time.Second - 1) / time.Second)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/resolver/internal/datagram"
 	"github.com/hedgerow-dns/hedgerow/resolver/internal/wire"
@@ -20,10 +21,13 @@ const (
 	maxQuery = 4096
 )
 
-// An origin is where queries come from and their replies go: a UDP socket or a TCP connection.
+// An origin is where queries come from and their replies go: a UDP socket, a TCP connection, or
+// one call of Exchange or Lookup.
 type origin struct {
-	gated  bool
+	gate   Gate
 	stream bool
+	// lookup means that only the decision is wanted, with no record and no reply.
+	lookup bool
 	// deliver sends the replies of requests. It must not block, nor keep the requests.
 	deliver func(b *batch, requests []*request)
 	// waiting counts the requests that are with the upstream, and still owed a reply.
@@ -32,17 +36,31 @@ type origin struct {
 
 // A request is one query on its way to a reply.
 type request struct {
-	from   *origin
-	addr   netip.Addr
-	route  datagram.Route
-	client *client // set once it is admitted
-	found  finding
-	next   *request      // waiting for the same answer
-	wake   chan struct{} // closed when found is set, for a Lookup, which goes on by itself
+	from  *origin
+	addr  netip.Addr
+	route datagram.Route
+	port  uint16        // of the connection that a Lookup is for
+	usage *client.Usage // set once it is admitted
+	entry cacheEntry
+	next  *request // waiting for the same answer
 
-	allowed bool
-	reply   []byte
-	query   wire.Query
+	decision policy.Decision
+	reply    []byte
+	query    wire.Query
+}
+
+func (r *Resolver) newRequest(from *origin, addr netip.Addr) *request {
+	req := r.requests.Get().(*request)
+	req.from, req.addr, req.port, req.usage, req.entry = from, addr, 0, nil, cacheEntry{}
+	return req
+}
+
+// err returns why a request that is allowed has no answer, if it has none.
+func (req *request) err() error {
+	if !req.decision.Allowed() {
+		return nil
+	}
+	return req.entry.err
 }
 
 // A batch is the requests that one goroutine handles together. They share a reading of the clock,
@@ -51,7 +69,6 @@ type batch struct {
 	resolver *Resolver
 	now      time.Time
 
-	record    audit.Record
 	records   *audit.Batch
 	replies   []byte
 	ready     []*request
@@ -73,53 +90,57 @@ func (r *Resolver) begin() *batch {
 // would not bound their memory.
 func (b *batch) full() bool { return len(b.replies) >= batchBytes }
 
-// accept takes a query that has just been read. It does not keep msg.
-func (b *batch) accept(from *origin, route *datagram.Route, msg []byte) {
-	req := b.resolver.requests.Get().(*request)
-	req.from, req.route, req.addr = from, *route, clientAddr(route.Peer.Addr())
-	req.client, req.found = nil, finding{}
+// accept takes a message that has just been read, and reports whether it will get a reply. It does
+// not keep msg.
+func (b *batch) accept(from *origin, route *datagram.Route, msg []byte) bool {
+	req := b.resolver.newRequest(from, client.Addr(route.Peer.Addr()))
+	req.route = *route
 	req.query.Parse(msg)
+	answerable := !req.query.Unanswerable
 	b.serve(req)
+	return answerable
 }
-
-// clientAddr gives a client one address, whichever kind of socket it came through.
-func clientAddr(addr netip.Addr) netip.Addr { return addr.Unmap().WithZone("") }
 
 // serve wraps answer, so that no way out of it goes unrecorded.
 func (b *batch) serve(req *request) {
-	rec := b.newRecord(req)
-	reply, ready := b.answer(req, rec)
-	if !ready {
+	reply, ready := b.answer(req)
+	switch {
+	case !ready:
 		return
-	}
-	if !req.query.Unanswerable {
-		rec.Rcode = reply.Rcode.String()
-	}
-	if !b.resolver.refusals.absorb(rec) {
-		b.records.Add(rec)
-	}
-	if req.query.Unanswerable {
+	case req.from.lookup:
+	case req.query.Unanswerable:
+		b.record(req, "")
 		b.resolver.requests.Put(req)
 		return
+	default:
+		b.record(req, reply.Rcode.String())
+		if gate := req.from.gate; gate != nil && len(reply.Addrs) > 0 {
+			gate.Grant(Answer{req.addr, req.entry.question.Name, req.decision.Chain, reply.Addrs, b.now, req.entry.expires})
+		}
+		b.encode(req, reply)
 	}
-	if req.from.gated && len(reply.Addrs) > 0 {
-		b.resolver.leases.grant(req.addr, req.found, reply.Addrs, b.now)
-	}
-	req.allowed = rec.Action == policy.Allow
-	b.encode(req, reply)
 	b.ready = append(b.ready, req)
 }
 
-func (b *batch) newRecord(req *request) *audit.Record {
-	rec := &b.record
-	*rec = audit.Record{
-		Time: b.now, Kind: audit.KindDNS, Domain: req.query.Name, Client: req.addr,
-		Answers: rec.Answers[:0], Removed: rec.Removed[:0],
-	}
+func (b *batch) record(req *request, rcode string) {
+	rec := audit.NewRecord(audit.KindDNS, req.addr, &req.decision)
+	rec.Rcode, rec.Answers = rcode, req.decision.Admitted
 	if !rec.Domain.IsZero() {
 		rec.Type = req.query.Type.String()
 	}
-	return rec
+	switch err := req.err(); {
+	case err != nil:
+		rec.Error = err.Error()
+	case rec.Reason == policy.ReasonMalformed:
+		rec.Error = req.query.Why
+	case rec.Reason == policy.ReasonRateLimit, rec.Reason == policy.ReasonAllowFrom:
+		refusal := client.Refusal{Kind: rec.Kind, Reason: rec.Reason, Source: req.addr, Rcode: wire.Refused.String()}
+		if b.resolver.clients.Coalesce(refusal, 1) {
+			return
+		}
+		rec.Count = 1
+	}
+	b.records.Add(&rec)
 }
 
 func (b *batch) encode(req *request, reply wire.Reply) {
@@ -140,7 +161,7 @@ func (b *batch) finish() {
 	}
 	if r.config.Audit.Commit(b.records) != nil {
 		for _, req := range b.ready {
-			if req.allowed {
+			if req.decision.Allowed() && !req.from.lookup {
 				b.encode(req, wire.Reply{Rcode: wire.ServFail})
 			}
 		}
@@ -167,20 +188,18 @@ func (r *Resolver) resume(results []upstream.Result) {
 	b := r.begin()
 	owed := make([]*origin, 0, batchSize)
 	for _, result := range results {
-		found, req := r.cache.settle(result, b.now)
+		entry, req := r.cache.settle(result, b.now)
 		for req != nil {
 			next := req.next
-			r.quotas.waiting.give(&req.client.waiting, 1)
-			if req.found = found; req.wake != nil {
-				close(req.wake)
-			} else {
-				owed = append(owed, req.from)
-				b.serve(req)
-			}
-			if req = next; b.full() {
+			req.usage.Release(client.WaitingQueries, 1)
+			req.entry = entry
+			owed = append(owed, req.from)
+			b.serve(req)
+			if b.full() {
 				b.finish()
 				b = r.begin()
 			}
+			req = next
 		}
 	}
 	b.finish()

@@ -12,6 +12,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 	"github.com/hedgerow-dns/hedgerow/resolver/internal/datagram"
 )
 
@@ -32,10 +33,17 @@ func TestTheRecordIsWrittenBeforeTheReply(t *testing.T) {
 	}
 }
 
+type noLeases struct{}
+
+func (noLeases) Grant(Answer) {}
+
 // warm returns a function that serves a batch of n queries for name, whose answer is known.
 func warm(t testing.TB, name string, gated bool, n int) func() {
 	g := newRig(t, "127.0.0.1:0", func(c *Config) { c.Audit = audit.New(io.Discard) })
-	from := &origin{gated: gated, deliver: func(*batch, []*request) {}}
+	from := &origin{deliver: func(*batch, []*request) {}}
+	if gated {
+		from.gate = noLeases{}
+	}
 	msg := must(question(name).SetEdns0(1232, false).Pack())
 	serve := func() {
 		b := g.begin()
@@ -78,7 +86,7 @@ func BenchmarkBatch(b *testing.B) {
 
 func TestAClientThatWaitsOnTooMuchDelaysNoOther(t *testing.T) {
 	g := newRig(t, "127.0.0.1:0", nil)
-	g.quotas.waiting.each = 3
+	g.clients.Quota(client.WaitingQueries).Each = 3
 	rcodes := make(chan int, 10)
 	from := &origin{deliver: func(_ *batch, requests []*request) {
 		for _, req := range requests {
@@ -92,12 +100,12 @@ func TestAClientThatWaitsOnTooMuchDelaysNoOther(t *testing.T) {
 	b.accept(from, &datagram.Route{Peer: netip.MustParseAddrPort("10.0.0.2:53")}, must(question("a.ok.test").Pack()))
 	b.finish()
 	got := []int{<-rcodes, <-rcodes}
-	if slices.Sort(got); !slices.Equal(got, []int{dns.RcodeSuccess, dns.RcodeServerFailure}) || g.quotas.waiting.refused.Load() != 1 {
+	if slices.Sort(got); !slices.Equal(got, []int{dns.RcodeSuccess, dns.RcodeServerFailure}) || g.clients.Quota(client.WaitingQueries).Overflows() != 1 {
 		t.Errorf("rcodes %v", got)
 	}
 	g.release()
 	from.waiting.Wait()
-	if used := g.quotas.waiting.used.Load(); used != 0 {
+	if used := g.clients.Quota(client.WaitingQueries).Used.Load(); used != 0 {
 		t.Errorf("%d still counted as waiting", used)
 	}
 }

@@ -4,35 +4,16 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/hedgerow-dns/hedgerow/audit"
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/resolver/internal/wire"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
 )
 
-func nthAddr(n int) netip.Addr {
-	return netip.AddrFrom4([4]byte{10, byte(n >> 16), byte(n >> 8), byte(n)})
-}
-
 func nthName(n int) policy.Name { return must(policy.ParseName(fmt.Sprintf("n%d.test", n))) }
-
-func TestGreedyClientsLeaveRoomForModestOnes(t *testing.T) {
-	q := &quota{total: 100, each: 30, modest: 5}
-	var got []int64
-	for range 13 {
-		var held atomic.Int64
-		for q.take(&held, 1) {
-		}
-		got = append(got, held.Load())
-	}
-	if want := "[30 20 5 5 5 5 5 5 5 5 5 5 0]"; fmt.Sprint(got) != want {
-		t.Errorf("holdings %v, want %s", got, want)
-	}
-}
 
 func TestTheCacheIsBoundedInBytesAndKeepsNegativesApart(t *testing.T) {
 	c, now := newCache(time.Minute), time.Now()
@@ -83,12 +64,12 @@ func TestAScanEvictsNoLiveAnswer(t *testing.T) {
 	}
 }
 
-func TestAFullRoomAdmitsBothTypesOfANameThatRepeats(t *testing.T) {
+func TestAFullLRUAdmitsBothTypesOfANameThatRepeats(t *testing.T) {
 	now := time.Now()
 	for hash := range uint64(2 * shards) {
-		var r room
+		var r sizedLRU
 		r.init(entryBytes)
-		r.entries.Add(0, finding{expires: now.Add(time.Minute)})
+		r.entries.Add(0, cacheEntry{expires: now.Add(time.Minute)})
 		a, aaaa := hash+uint64(wire.TypeA), hash+uint64(wire.TypeAAAA)
 		got := fmt.Sprint(r.admits(a, now), r.admits(aaaa, now), r.admits(a, now), r.admits(aaaa, now))
 		if got != "false false true true" {
@@ -97,82 +78,25 @@ func TestAFullRoomAdmitsBothTypesOfANameThatRepeats(t *testing.T) {
 	}
 }
 
-func TestAClientOverItsLeasesLosesOnlyItsOwn(t *testing.T) {
-	r, now := &Resolver{leases: newLeases()}, time.Now()
-	grant := func(client, name, addr int) {
-		found := finding{question: wire.Question{Name: nthName(name)}, answer: &wire.Answer{}, expires: now}
-		r.leases.grant(nthAddr(client), found, []netip.Addr{nthAddr(addr)}, now)
-	}
-	grant(1, 0, 0)
-	most := int(r.leases.quota.each)
-	for addr := range most + 1 {
-		grant(2, 0, addr)
-	}
-	for name := range 2 * maxNames {
-		grant(2, name, most)
-	}
-	got := fmt.Sprint(len(r.Leases(nthAddr(1), nthAddr(0))), len(r.Leases(nthAddr(2), nthAddr(0))),
-		len(r.Leases(nthAddr(2), nthAddr(most))), r.leases.quota.used.Load())
-	if want := fmt.Sprint(1, 0, maxNames, most+1); got != want {
-		t.Errorf("got %s, want %s", got, want)
-	}
-
-	// Clients that have gone give their share back.
-	now = now.Add(leaseGrace + time.Second)
-	const newcomers = 2000
-	for client := range newcomers {
-		grant(100+client, 0, 0)
-	}
-	if used := r.leases.quota.used.Load(); used != newcomers {
-		t.Errorf("%d leases are counted, want %d", used, newcomers)
-	}
-}
-
-func TestManyRefusedSourcesShareOneTally(t *testing.T) {
-	var d disk
-	r := newRefusals(audit.New(&d))
-	written := 0
-	for n := range 10 * maxTallies {
-		if !r.absorb(&audit.Record{Client: nthAddr(n), Verdict: block(ReasonAllowFrom)}) {
-			written++
-		}
-	}
-	r.close()
-	if written >= 10*maxTallies || len(d.lines()) == 0 {
-		t.Errorf("%d records at once and %d later, for %d sources", written, len(d.lines()), 10*maxTallies)
-	}
-}
-
 func TestAConnectionThatIsNotReadIsClosed(t *testing.T) {
 	g := newRig(t, "127.0.0.1:0", nil)
 	near, far := net.Pipe()
 	defer far.Close()
-	s := g.newSession(near, true)
+	s := g.newSession(near, noLeases{})
 	reply := []*request{{reply: make([]byte, 60000)}}
-	for range g.quotas.unsent.each/60000 + 1 {
+	for range g.clients.Quota(client.UnsentBytes).Each/60000 + 1 {
 		s.enqueue(nil, reply)
 	}
 	if _, err := far.Read(make([]byte, 1)); err == nil {
 		t.Error("still open")
 	}
-	eventually(t, "its bytes are given back", func() bool { return g.quotas.unsent.used.Load() == 0 })
-}
-
-func TestAHolderThatIsForgottenGivesItsLeasesBack(t *testing.T) {
-	l, now := newLeases(), time.Now()
-	found := finding{answer: &wire.Answer{}, expires: now}
-	for client := range 2 * maxHolders {
-		l.grant(nthAddr(client), found, []netip.Addr{nthAddr(0)}, now)
-	}
-	if used := l.quota.used.Load(); used > maxHolders {
-		t.Errorf("%d leases are counted, for at most %d holders", used, maxHolders)
-	}
+	eventually(t, "its bytes are given back", func() bool { return g.clients.Quota(client.UnsentBytes).Used.Load() == 0 })
 }
 
 func TestACacheKeyThatCollidesIsAMiss(t *testing.T) {
 	c, now, q := newCache(time.Minute), time.Now(), wire.Question{Name: nthName(1)}
 	s, key := c.lock(q)
-	s.positive.add(key, finding{question: wire.Question{Name: nthName(2)}, answer: &wire.Answer{}, expires: now.Add(time.Minute)}, now)
+	s.positive.add(key, cacheEntry{question: wire.Question{Name: nthName(2)}, answer: &wire.Answer{}, expires: now.Add(time.Minute)}, now)
 	s.mu.Unlock()
 	if f := c.get(q, now); !f.isZero() {
 		t.Errorf("got the answer for %v", f.question)
@@ -190,7 +114,7 @@ func TestACachedNameOutlivesItsRequest(t *testing.T) {
 
 func TestABatchThatBeganBeforeAnAnswerDoesNotStretchItsTTL(t *testing.T) {
 	now := time.Now()
-	f := finding{lifetime: time.Minute, expires: now.Add(time.Minute + time.Millisecond)}
+	f := cacheEntry{lifetime: time.Minute, expires: now.Add(time.Minute + time.Millisecond)}
 	if ttl := f.ttl(now); ttl != 60 {
 		t.Errorf("TTL %d", ttl)
 	}

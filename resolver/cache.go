@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// shards is how many locks a table is spread over.
+	// shards is how many locks the cache is spread over.
 	shards = 32
 
-	// Negative answers have their own room, so that a scan of made-up names evicts nothing useful.
+	// Negative answers have their own LRU, so that a scan of made-up names evicts nothing useful.
 	positiveBytes = 12 << 20
 	negativeBytes = 4 << 20
 	// entryBytes is the memory of a cached answer, without its names and records.
@@ -32,21 +32,21 @@ type cache struct {
 
 type cacheShard struct {
 	mu                 sync.Mutex
-	positive, negative room
+	positive, negative sizedLRU
 	flights            map[wire.Question]flight
 }
 
 // A flight lists the requests that wait for one answer, in the order they came.
 type flight struct{ first, last *request }
 
-// A room is an LRU that is bounded by bytes. It is keyed by the hash that chose the shard, which
-// makes its table small and quick; each finding names its question, so a collision is only a miss.
-type room struct {
-	entries *simplelru.LRU[uint64, finding]
+// A sizedLRU is an LRU that is bounded by bytes. It is keyed by the hash that chose the shard, which
+// makes its table small and quick; each cacheEntry names its question, so a collision is only a miss.
+type sizedLRU struct {
+	entries *simplelru.LRU[uint64, cacheEntry]
 	free    int
-	// turnedAway remembers some keys that found the room full. Its length is prime, so that a
+	// doorkeeper remembers some keys that found it full. Its length is prime, so that a
 	// shard's keys use every slot, and a name's A and AAAA never share one.
-	turnedAway [251]uint64
+	doorkeeper [251]uint64
 }
 
 func newCache(maxTTL time.Duration) *cache {
@@ -68,16 +68,16 @@ func (c *cache) lock(q wire.Question) (*cacheShard, uint64) {
 	return s, hash + uint64(q.Type)
 }
 
-// get returns the unexpired answer to q, or a zero finding.
-func (c *cache) get(q wire.Question, now time.Time) finding {
+// get returns the unexpired answer to q, or a zero cacheEntry.
+func (c *cache) get(q wire.Question, now time.Time) cacheEntry {
 	s, key := c.lock(q)
 	defer s.mu.Unlock()
-	for _, r := range [...]*room{&s.positive, &s.negative} {
-		if f, ok := r.entries.Get(key); ok && f.question == q && now.Before(f.expires) {
-			return f
+	for _, r := range [...]*sizedLRU{&s.positive, &s.negative} {
+		if e, ok := r.entries.Get(key); ok && e.question == q && now.Before(e.expires) {
+			return e
 		}
 	}
-	return finding{}
+	return cacheEntry{}
 }
 
 // await adds req to its question's flight. The first to do so must ask the question returned.
@@ -99,25 +99,25 @@ func (c *cache) await(req *request) (_ wire.Question, first bool) {
 }
 
 // settle ends a flight: it caches the result, and returns the first request that waited for it.
-func (c *cache) settle(result upstream.Result, now time.Time) (finding, *request) {
+func (c *cache) settle(result upstream.Result, now time.Time) (cacheEntry, *request) {
 	q := result.Question
-	f := finding{question: q, answer: result.Answer, err: result.Err}
-	if f.err == nil {
-		f.lifetime = min(time.Duration(f.answer.TTL)*time.Second, c.maxTTL)
-		f.expires = now.Add(f.lifetime)
+	e := cacheEntry{question: q, answer: result.Answer, err: result.Err}
+	if e.err == nil {
+		e.lifetime = min(time.Duration(e.answer.TTL)*time.Second, c.maxTTL)
+		e.expires = now.Add(e.lifetime)
 	}
 	s, key := c.lock(q)
 	defer s.mu.Unlock()
 	switch {
-	case f.lifetime == 0:
-	case f.answer.Negative:
-		s.negative.add(key, f, now)
+	case e.lifetime == 0:
+	case e.answer.Negative:
+		s.negative.add(key, e, now)
 	default:
-		s.positive.add(key, f, now)
+		s.positive.add(key, e, now)
 	}
 	waiting := s.flights[q].first
 	delete(s.flights, q)
-	return f, waiting
+	return e, waiting
 }
 
 func (c *cache) len() int {
@@ -131,37 +131,51 @@ func (c *cache) len() int {
 	return total
 }
 
-func (r *room) init(bytes int) {
+func (r *sizedLRU) init(bytes int) {
 	r.free = bytes
-	r.entries = newLRU(bytes/entryBytes, func(_ uint64, f finding) { r.free += f.size() })
+	// It fails only for a size below one.
+	r.entries, _ = simplelru.NewLRU(bytes/entryBytes, func(_ uint64, e cacheEntry) { r.free += e.size() })
 }
 
-func (r *room) add(key uint64, f finding, now time.Time) {
-	if r.free < f.size() && !r.admits(key, now) {
+func (r *sizedLRU) add(key uint64, e cacheEntry, now time.Time) {
+	if r.free < e.size() && !r.admits(key, now) {
 		return
 	}
 	r.entries.Remove(key) // Add would replace it without telling the callback
-	for r.free -= f.size(); r.free < 0 && r.entries.Len() > 0; {
+	r.free -= e.size()
+	for r.free < 0 && r.entries.Len() > 0 {
 		r.entries.RemoveOldest()
 	}
-	r.entries.Add(key, f)
+	r.entries.Add(key, e)
 }
 
-// admits reports whether a full room takes key. A live answer gives way only to a question that
-// has come before, so one client's scan of names that never repeat empties nobody's cache.
-func (r *room) admits(key uint64, now time.Time) bool {
+// admits reports whether a full LRU takes key. A live answer is evicted only for a question that
+// has been asked before, so a scan of names that never repeat does not empty the cache.
+func (r *sizedLRU) admits(key uint64, now time.Time) bool {
 	if _, oldest, ok := r.entries.GetOldest(); !ok || !now.Before(oldest.expires) {
 		return true
 	}
-	slot := &r.turnedAway[key%uint64(len(r.turnedAway))]
+	slot := &r.doorkeeper[key%uint64(len(r.doorkeeper))]
 	again := *slot == key
 	*slot = key
 	return again
 }
 
-func (f *finding) size() int { return entryBytes + len(f.question.Name.String()) + f.answer.Size() }
+// A cacheEntry is an answer and when it expires, or why there is none.
+type cacheEntry struct {
+	question wire.Question
+	answer   *wire.Answer
+	lifetime time.Duration
+	expires  time.Time
+	err      error
+}
 
-func newLRU[K comparable, V any](size int, evicted func(K, V)) *simplelru.LRU[K, V] {
-	lru, _ := simplelru.NewLRU(size, evicted) // fails only for a size below one
-	return lru
+func (e *cacheEntry) size() int { return entryBytes + len(e.question.Name.String()) + e.answer.Size() }
+
+func (e *cacheEntry) isZero() bool { return e.answer == nil && e.err == nil }
+
+// ttl returns the seconds left, rounded up so that a fresh answer shows its whole TTL.
+func (e *cacheEntry) ttl(now time.Time) uint32 {
+	left := min(max(e.expires.Sub(now), 0), e.lifetime) // the batch may have begun before the answer came
+	return uint32((left + time.Second - 1) / time.Second)
 }

@@ -6,9 +6,11 @@ import (
 	"net"
 	"net/netip"
 	"syscall"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/resolver/internal/datagram"
 )
 
@@ -16,9 +18,24 @@ import (
 type Listener struct {
 	UDP []*net.UDPConn
 	TCP []net.Listener
-	// Gated says that only sandboxes behind a gate can reach the sockets. Any source is then
-	// served, and the addresses in its answers are leased to it.
-	Gated bool
+	// Gate, if set, says that only sandboxes behind it can reach the sockets. Any
+	// source is then served, and the gate is told what each was answered.
+	Gate Gate
+}
+
+// A Gate holds clients' connections to the addresses that they were given.
+type Gate interface {
+	// Grant is called before the reply is sent, so it must be quick.
+	Grant(Answer)
+}
+
+// An Answer is the addresses that a client was given for a name. Its slices must not be changed.
+type Answer struct {
+	Client        netip.Addr
+	Name          policy.Name
+	Chain         []policy.Name
+	Addrs         []netip.Addr
+	Time, Expires time.Time
 }
 
 // Listen binds addr for UDP and TCP. Port 0 picks one that is free for both. The IPv6 wildcard
@@ -72,10 +89,10 @@ func (l Listener) Close() error {
 func (r *Resolver) Serve(ctx context.Context, l Listener) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, conn := range l.UDP {
-		group.Go(func() error { return r.serveUDP(ctx, conn, l.Gated) })
+		group.Go(func() error { return r.serveUDP(ctx, conn, l.Gate) })
 	}
 	for _, listener := range l.TCP {
-		group.Go(func() error { return r.serveTCP(ctx, listener, l.Gated) })
+		group.Go(func() error { return r.serveTCP(ctx, listener, l.Gate) })
 	}
 	return group.Wait()
 }

@@ -1,8 +1,8 @@
 // Package resolver answers DNS queries by a policy: NXDOMAIN for what it blocks, an upstream's
 // checked answer for what it allows, and an audit record of each before the reply leaves.
 //
-// Start with [New], [Listen] and [Resolver.Serve]. [Resolver.Lookup] and [Resolver.Leases] let
-// a connection gate hold traffic to the same decisions.
+// [Resolver.Exchange] takes a query's bytes and returns the reply's. [Listen] and [Resolver.Serve]
+// put sockets around the same path, and [Resolver.Lookup] gives a gate the same decisions.
 package resolver
 
 import (
@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
@@ -27,13 +28,6 @@ const (
 	// DefaultRateLimit is far above what a package install asks, and keeps one client from filling
 	// the log or a core.
 	DefaultRateLimit = 2000
-)
-
-// The reasons that the resolver adds to the policy's.
-const (
-	ReasonMalformed policy.Reason = "malformed"
-	ReasonRateLimit policy.Reason = "rate-limit"
-	ReasonAllowFrom policy.Reason = "allow-from"
 )
 
 // Config sets up a Resolver. Policies and Audit are required.
@@ -59,10 +53,7 @@ type Resolver struct {
 	config   Config
 	upstream *upstream.Pool
 	cache    *cache
-	clients  *clients
-	leases   *leases
-	refusals *refusals
-	quotas   quotas
+	clients  *client.Table
 	counters counters
 	// turns bounds the TCP batches in hand, which would else pile up behind the log's lock.
 	turns chan struct{}
@@ -82,13 +73,13 @@ func New(config Config) (*Resolver, error) {
 		config.Machine = policy.NewMachine()
 	}
 	r := &Resolver{
-		config:   config,
-		cache:    newCache(cmp.Or(config.MaxTTL, DefaultMaxTTL)),
-		clients:  newClients(cmp.Or(config.RateLimit, DefaultRateLimit)),
-		leases:   newLeases(),
-		refusals: newRefusals(config.Audit),
-		quotas:   newQuotas(),
-		turns:    make(chan struct{}, 2*runtime.GOMAXPROCS(0)),
+		config: config,
+		cache:  newCache(cmp.Or(config.MaxTTL, DefaultMaxTTL)),
+		clients: client.NewTable(client.Config{
+			Policies: config.Policies, Audit: config.Audit, Machine: config.Machine, Observe: config.Observe,
+			RateLimit: cmp.Or(config.RateLimit, DefaultRateLimit),
+		}),
+		turns: make(chan struct{}, 2*runtime.GOMAXPROCS(0)),
 	}
 	r.requests.New = func() any { return new(request) }
 	r.batches.New = func() any { return &batch{resolver: r, records: config.Audit.NewBatch()} }
@@ -100,11 +91,17 @@ func New(config Config) (*Resolver, error) {
 }
 
 // Close stops the Resolver's goroutines and writes its last records. Call it when every Serve has
-// returned, and before closing the audit log.
+// returned, and before closing the audit log. A second call does nothing.
 func (r *Resolver) Close() {
 	r.upstream.Close()
-	r.refusals.close()
+	r.clients.Close()
 }
+
+// Config returns what the Resolver was made with.
+func (r *Resolver) Config() Config { return r.config }
+
+// Clients returns the clients' identities, rates and shares, which a gate uses too.
+func (r *Resolver) Clients() *client.Table { return r.clients }
 
 // Upstreams returns the upstreams in use.
 func (r *Resolver) Upstreams() []upstream.Address {
@@ -119,7 +116,7 @@ func (r *Resolver) Upstreams() []upstream.Address {
 var sharedSpace = netip.MustParsePrefix("100.64.0.0/10")
 
 func (r *Resolver) serves(from *origin, addr netip.Addr) bool {
-	if from.gated {
+	if from.gate != nil {
 		return true
 	}
 	if len(r.config.AllowFrom) == 0 {

@@ -6,14 +6,12 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
+	"testing/synctest"
 
 	"github.com/miekg/dns"
 	"golang.org/x/net/dns/dnsmessage"
-
-	"github.com/hedgerow-dns/hedgerow/resolver/internal/datagram"
 )
 
 // marker stands for data that a client tries to pass to the upstream.
@@ -43,17 +41,23 @@ func (s *scene) ask() {
 	}
 	s.asked = append(s.asked, asked{query, limit})
 
-	from := &origin{gated: s.gated, stream: s.step.has("tcp"), deliver: func(_ *batch, requests []*request) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		for _, req := range requests {
-			s.replies = append(s.replies, bytes.Clone(req.reply))
-		}
-	}}
+	r, from := s.start(), Source{Addr: s.client(), Stream: s.step.has("tcp")}
+	if s.gated {
+		from.Gate = s.gate
+	}
 	for range s.step.number("times", 1) {
-		b := s.start().begin()
-		b.accept(from, &datagram.Route{Peer: netip.AddrPortFrom(s.client(), 5353)}, msg)
-		b.finish()
+		go func() {
+			reply, err := r.Exchange(s.t.Context(), from, msg)
+			if err != nil {
+				return
+			}
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.replies = append(s.replies, reply)
+			// Those that one upstream reply releases are expected in the order asked, which is that of their IDs.
+			slices.SortStableFunc(s.replies, func(a, b []byte) int { return bytes.Compare(a[:2], b[:2]) })
+		}()
+		synctest.Wait()
 	}
 }
 

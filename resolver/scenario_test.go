@@ -36,6 +36,9 @@ func TestScenarios(t *testing.T) {
 	}
 }
 
+// StartGate returns a gate on r, and a function that gives the name and chain of each lease.
+var StartGate func(*testing.T, *Resolver) (Gate, func(source, addr netip.Addr) [][]policy.Name)
+
 // play runs a scenario in the caller's bubble, and leaves its resolver running.
 func play(t *testing.T, path, text string) *scene {
 	s := newScene(t)
@@ -118,6 +121,8 @@ type scene struct {
 	config   Config
 	resolver *Resolver
 	gated    bool
+	gate     Gate
+	leases   func(source, addr netip.Addr) [][]policy.Name
 	net      fakeNet
 	disk     disk
 
@@ -203,6 +208,7 @@ func (s *scene) start() *Resolver {
 		s.config.Policies = must(store.Open(sources))
 		s.resolver = must(New(s.config))
 		s.t.Cleanup(s.resolver.Close)
+		s.gate, s.leases = StartGate(s.t, s.resolver)
 	}
 	return s.resolver
 }
@@ -243,8 +249,8 @@ func (s *scene) client() netip.Addr { return netip.MustParseAddr(s.step.option("
 
 func (s *scene) expectLeases() {
 	var got []string
-	for _, lease := range s.resolver.Leases(s.client(), netip.MustParseAddr(s.step.args[0])) {
-		got = append(got, strings.Trim(fmt.Sprint(append([]policy.Name{lease.Name}, lease.Chain...)), "[]")+"\n")
+	for _, names := range s.leases(s.client(), netip.MustParseAddr(s.step.args[0])) {
+		got = append(got, strings.Trim(fmt.Sprint(names), "[]")+"\n")
 	}
 	if want := s.step.body; strings.Join(got, "") != want {
 		s.fatalf("leased for %v, want %v", got, want)
@@ -252,8 +258,8 @@ func (s *scene) expectLeases() {
 }
 
 func (s *scene) expectLookup() {
-	res, err := s.start().Lookup(s.t.Context(), s.client(), must(policy.ParseName(s.step.args[0])), IPv4)
-	if got := fmt.Sprintln(res.Action, res.Reason, res.Addrs); (err != nil) != s.step.has("fails") || got != s.step.body {
+	res, err := s.start().Lookup(s.t.Context(), s.client(), must(policy.ParseName(s.step.args[0])), 443, IPv4)
+	if got := fmt.Sprintln(res.Action, res.Reason, res.Admitted); (err != nil) != s.step.has("fails") || got != s.step.body {
 		s.fatalf("got %s%v, want %s", got, err, s.step.body)
 	}
 }

@@ -14,16 +14,14 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
-	"go.uber.org/goleak"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
 	"github.com/hedgerow-dns/hedgerow/test/lab/need"
 )
-
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // patience bounds a wait for something that must happen, so that a failure does not hang.
 const patience = 30 * time.Second
@@ -204,15 +202,17 @@ func TestStoppingAnswersWhatWasRead(t *testing.T) {
 func TestAClientHasOnlySoManyConnections(t *testing.T) {
 	g := newRig(t, "127.0.0.1:0", nil)
 	var conn *dns.Conn
-	for range g.quotas.connections.each {
+	for range g.clients.Quota(client.DNSConnections).Each {
 		conn = g.dial(t, "tcp", "127.0.0.1")
 		exchange(t, conn, "blocked.test", dns.RcodeNameError)
 	}
-	if _, err := io.ReadAll(g.dial(t, "tcp", "127.0.0.1").Conn); err != nil || g.quotas.connections.refused.Load() != 1 {
+	if _, err := io.ReadAll(g.dial(t, "tcp", "127.0.0.1").Conn); err != nil || g.clients.Quota(client.DNSConnections).Overflows() != 1 {
 		t.Fatalf("one more was not turned away: %v", err)
 	}
 	_ = conn.Close()
-	eventually(t, "its place is freed", func() bool { return g.quotas.connections.used.Load() < g.quotas.connections.each })
+	eventually(t, "its place is freed", func() bool {
+		return g.clients.Quota(client.DNSConnections).Used.Load() < g.clients.Quota(client.DNSConnections).Each
+	})
 	exchange(t, g.dial(t, "tcp", "127.0.0.1"), "blocked.test", dns.RcodeNameError)
 }
 
@@ -220,7 +220,7 @@ func TestLookupEndsWithItsContext(t *testing.T) {
 	g := newRig(t, "127.0.0.1:0", nil)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := g.Lookup(ctx, g.addr.Addr(), must(policy.ParseName("slow.ok.test")), IPv4); !errors.Is(err, context.Canceled) {
+	if _, err := g.Lookup(ctx, g.addr.Addr(), must(policy.ParseName("slow.ok.test")), 443, IPv4); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 	"github.com/hedgerow-dns/hedgerow/resolver/internal/datagram"
 	"github.com/hedgerow-dns/hedgerow/resolver/internal/wire"
 )
@@ -26,7 +27,7 @@ const (
 	keptOutbox = 8 << 10
 )
 
-func (r *Resolver) serveTCP(ctx context.Context, listener net.Listener, gated bool) error {
+func (r *Resolver) serveTCP(ctx context.Context, listener net.Listener, gate Gate) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
@@ -34,7 +35,7 @@ func (r *Resolver) serveTCP(ctx context.Context, listener net.Listener, gated bo
 		conn, err := listener.Accept()
 		switch {
 		case err == nil:
-			if s := r.newSession(conn, gated); s != nil {
+			if s := r.newSession(conn, gate); s != nil {
 				running.Go(func() { s.serve(ctx) })
 			}
 		case !errors.Is(err, net.ErrClosed):
@@ -55,7 +56,7 @@ type session struct {
 	resolver *Resolver
 	conn     net.Conn
 	route    datagram.Route
-	client   *client
+	usage    *client.Usage
 
 	// writing is held by the goroutine that empties the outbox. The reader takes it for each batch,
 	// so it reads no more from a client that is not reading.
@@ -67,14 +68,14 @@ type session struct {
 }
 
 // newSession returns nil, with conn closed, if its client may have no more connections.
-func (r *Resolver) newSession(conn net.Conn, gated bool) *session {
-	s := &session{resolver: r, conn: conn, client: &r.clients.strangers}
-	s.origin = origin{gated: gated, stream: true, deliver: s.enqueue}
+func (r *Resolver) newSession(conn net.Conn, gate Gate) *session {
+	s := &session{resolver: r, conn: conn, usage: r.clients.Unserved()}
+	s.origin = origin{gate: gate, stream: true, deliver: s.enqueue}
 	s.route.Peer, _ = netip.ParseAddrPort(conn.RemoteAddr().String()) // with no address it is not served
-	if addr := clientAddr(s.route.Peer.Addr()); r.serves(&s.origin, addr) {
-		s.client = r.clients.get(addr)
+	if addr := client.Addr(s.route.Peer.Addr()); r.serves(&s.origin, addr) {
+		s.usage = r.clients.Usage(addr)
 	}
-	if !r.quotas.connections.take(&s.client.connections, 1) {
+	if !s.usage.Take(client.DNSConnections, 1) {
 		_ = conn.Close()
 		return nil
 	}
@@ -82,7 +83,7 @@ func (r *Resolver) newSession(conn net.Conn, gated bool) *session {
 }
 
 func (s *session) serve(ctx context.Context) {
-	defer s.resolver.quotas.connections.give(&s.client.connections, 1)
+	defer s.usage.Release(client.DNSConnections, 1)
 	defer s.conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = s.conn.SetReadDeadline(time.Now()) })()
 
@@ -120,7 +121,7 @@ func (s *session) enqueue(_ *batch, requests []*request) {
 	for _, req := range requests {
 		size += 2 + len(req.reply)
 	}
-	if !s.resolver.quotas.unsent.take(&s.client.unsent, int64(size)) {
+	if !s.usage.Take(client.UnsentBytes, int64(size)) {
 		_ = s.conn.Close()
 		return
 	}
@@ -151,7 +152,7 @@ func (s *session) drain() {
 		if _, err := s.conn.Write(replies); err != nil {
 			_ = s.conn.Close()
 		}
-		s.resolver.quotas.unsent.give(&s.client.unsent, int64(len(replies)))
+		s.usage.Release(client.UnsentBytes, int64(len(replies)))
 		if cap(replies) <= keptOutbox {
 			s.spare = replies
 		}

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 )
 
 // largeAnswer leaves an answer of 4 KB in the cache.
@@ -26,10 +28,10 @@ reply NOERROR
 func connect(ctx context.Context, t *testing.T, r *Resolver) (far net.Conn, ended func() bool) {
 	near, far := net.Pipe()
 	t.Cleanup(func() { _ = far.Close() })
-	go r.newSession(near, true).serve(ctx)
+	go r.newSession(near, noLeases{}).serve(ctx)
 	return far, func() bool {
 		synctest.Wait()
-		return r.quotas.connections.used.Load() == 0
+		return r.clients.Quota(client.DNSConnections).Used.Load() == 0
 	}
 }
 
@@ -75,7 +77,7 @@ func TestAClientThatDoesNotReadIsOwedLittle(t *testing.T) {
 		far, _ := connect(t.Context(), t, r)
 		must(far.Write(bytes.Repeat(frame(must(question("big.test").Pack())), 100)))
 		synctest.Wait()
-		if owed := r.quotas.unsent.used.Load(); owed == 0 || owed > 2*batchBytes {
+		if owed := r.clients.Quota(client.UnsentBytes).Used.Load(); owed == 0 || owed > 2*batchBytes {
 			t.Errorf("%d bytes of replies are held", owed)
 		}
 	})
@@ -85,7 +87,7 @@ func TestSourcesThatAreNotServedShareOneQuota(t *testing.T) {
 	r := newRig(t, "127.0.0.1:0", nil).Resolver
 	near, far := net.Pipe() // it has no address, so it is not served
 	defer far.Close()
-	if s := r.newSession(near, false); s.client != &r.clients.strangers {
+	if s := r.newSession(near, nil); s.usage != r.clients.Unserved() {
 		t.Error("it has a quota of its own")
 	}
 }

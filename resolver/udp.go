@@ -8,13 +8,13 @@ import (
 	"github.com/hedgerow-dns/hedgerow/resolver/internal/datagram"
 )
 
-func (r *Resolver) serveUDP(ctx context.Context, socket *net.UDPConn, gated bool) error {
+func (r *Resolver) serveUDP(ctx context.Context, socket *net.UDPConn, gate Gate) error {
 	defer socket.Close()
 	if err := datagram.TrackSource(socket); err != nil {
 		return err
 	}
 	conn := datagram.NewConn(socket)
-	from := &origin{gated: gated, deliver: func(b *batch, requests []*request) {
+	from := &origin{gate: gate, deliver: func(b *batch, requests []*request) {
 		b.messages = b.messages[:0]
 		for _, req := range requests {
 			b.messages = append(b.messages, datagram.Message{Data: req.reply, Route: req.route})

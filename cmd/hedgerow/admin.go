@@ -1,19 +1,13 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"net/http"
 	"os"
-	"path/filepath"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/hedgerow-dns/hedgerow/internal/admin"
-	"github.com/hedgerow-dns/hedgerow/internal/admin/auth"
-	"github.com/hedgerow-dns/hedgerow/internal/admin/endpoint"
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/server"
 )
 
 // adminFlags are the flags that serve and console share. addr is the default of --admin.
@@ -32,92 +26,30 @@ func adminFlags(addr string) []cli.Flag {
 	}
 }
 
-func serveAdmin(s *server) error {
-	if !s.c.IsSet("admin") {
-		return nil
+// adminConfig reads adminFlags.
+func adminConfig(c *cli.Context) (a *server.Admin, err error) {
+	a = &server.Admin{
+		CertFile: c.String("admin-cert"), KeyFile: c.String("admin-key"),
+		BehindProxy: c.Bool("admin-behind-proxy"), Connectors: c.String("connectors"),
 	}
-	a, err := openAdmin(s.c, admin.Config{Policies: s.policies, Audit: s.audit, Observe: s.observe})
-	if err != nil {
-		return err
-	}
-	s.forbid(a.endpoint.Addr())
-	s.announce("Console", a.String())
-	s.start(a.serve)
-	return nil
-}
-
-// An adminServer is bound, and ready to serve.
-type adminServer struct {
-	endpoint  *endpoint.Endpoint
-	handler   http.Handler
-	tokenPath string
-}
-
-// openAdmin fills the rest of config from the flags.
-func openAdmin(c *cli.Context, config admin.Config) (a adminServer, err error) {
-	if config.AuditPath, err = auditLogPath(c); err != nil {
-		return a, err
-	}
-	if config.Connectors = c.String("connectors"); c.IsSet("connectors") {
-		if _, err := os.ReadDir(config.Connectors); err != nil {
-			return a, fmt.Errorf("--connectors: %w", err)
-		}
-	}
-	if a.endpoint, err = adminEndpoint(c); err != nil {
-		return a, err
-	}
-	var token auth.Token
-	if token, a.tokenPath, err = adminToken(c); err != nil {
-		return a, err
-	}
-	config.Auth = auth.New(token, a.endpoint.Secure())
-	a.handler = admin.New(config)
-	return a, nil
-}
-
-func adminEndpoint(c *cli.Context) (*endpoint.Endpoint, error) {
 	if c.IsSet("admin-cert") != c.IsSet("admin-key") {
 		return nil, usagef(c, "--admin-cert and --admin-key go together")
 	}
-	hosts, err := parseEach(c, "admin-host", policy.ParseName)
-	if err != nil {
+	if _, err := os.ReadDir(a.Connectors); c.IsSet("connectors") && err != nil {
+		return nil, fmt.Errorf("--connectors: %w", err)
+	}
+	if a.Hosts, err = parseEach(c, "admin-host", policy.ParseName); err != nil {
 		return nil, err
 	}
-	listener, addr, err := listenTCP("admin", c.String("admin"))
-	if err != nil {
+	if a.Addr, err = listenAddr(c, "admin"); err != nil {
 		return nil, err
 	}
-	e, err := endpoint.New(listener, endpoint.Config{
-		Addr:        addr,
-		CertFile:    c.String("admin-cert"),
-		KeyFile:     c.String("admin-key"),
-		BehindProxy: c.Bool("admin-behind-proxy"),
-		Hosts:       hosts,
-	})
-	if errors.Is(err, endpoint.ErrNeedsTLS) {
-		return nil, usagef(c, "--admin %s: %w: give --admin-cert and --admin-key, or --admin-behind-proxy if a proxy provides it",
-			c.String("admin"), err)
-	}
-	return e, err
+	a.CreateToken = !c.IsSet("admin-token-file")
+	a.TokenFile, err = statePath(c, "admin-token-file", "admin-token", "the admin token")
+	return a, err
 }
 
-func adminToken(c *cli.Context) (token auth.Token, path string, err error) {
-	if c.IsSet("admin-token-file") {
-		if path, err = namedPath(c, "admin-token-file"); err == nil {
-			token, err = auth.ReadToken(path)
-		}
-		return token, path, err
-	}
-	dir, err := stateDir()
-	if err != nil {
-		return token, "", fmt.Errorf("no place for the admin token: name one with --admin-token-file, or %w", err)
-	}
-	path = filepath.Join(dir, "admin-token")
-	token, err = auth.EnsureToken(path)
-	return token, path, err
+// describeConsole says where the token is, and never what it is: start-up output ends up in journals.
+func describeConsole(s *server.Server, a *server.Admin) string {
+	return s.Addrs().AdminURL + " with the token in " + a.TokenFile
 }
-
-func (a adminServer) serve(ctx context.Context) error { return a.endpoint.Serve(ctx, a.handler) }
-
-// String says where the token is, and never what it is: start-up output ends up in journals.
-func (a adminServer) String() string { return a.endpoint.URL() + " with the token in " + a.tokenPath }

@@ -2,15 +2,12 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"strconv"
 
+	"github.com/rs/zerolog"
 	"github.com/urfave/cli/v2"
 
 	"github.com/hedgerow-dns/hedgerow/internal/cmdline"
-	"github.com/hedgerow-dns/hedgerow/internal/terminal"
-	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
 )
 
 // An exitStatus is an error that sets the exit status and prints nothing: the
@@ -28,16 +25,13 @@ func usagef(c *cli.Context, format string, args ...any) error {
 }
 
 // exitCode prints a command's error, if it has one to print, and returns its exit status.
-func exitCode(stderr io.Writer, err error) int {
+func exitCode(log *zerolog.Logger, err error) int {
 	if err == nil {
 		return 0
 	}
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	if errors.Is(err, upstream.ErrNoUpstream) {
-		err = fmt.Errorf("%w: name a resolver with --upstream", err)
-	}
-	say(stderr, terminal.Red, "hedgerow:", err.Error())
+	log.Error().Msg(err.Error())
 	return 2 // a usage or I/O error
 }

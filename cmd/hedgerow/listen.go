@@ -3,13 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
-	"slices"
 	"strings"
 	"syscall"
 
-	"github.com/hedgerow-dns/hedgerow/resolver"
+	"github.com/urfave/cli/v2"
+
+	"github.com/hedgerow-dns/hedgerow/server"
 )
 
 const dnsPort = 53
@@ -37,41 +37,18 @@ func parseDNSAddr(text string) (netip.AddrPort, error) {
 	return parseListenAddr(text)
 }
 
-func listenDNS(addrs []netip.AddrPort) ([]resolver.Listener, error) {
-	var listeners []resolver.Listener
-	for _, addr := range addrs {
-		// The IPv6 wildcard takes IPv4 too, and people name both.
-		if addr.Addr() == netip.IPv4Unspecified() && slices.Contains(addrs, netip.AddrPortFrom(netip.IPv6Unspecified(), addr.Port())) {
-			continue
-		}
-		l, err := resolver.Listen(addr)
-		if err != nil {
-			return nil, bindError("listen", addr, err)
-		}
-		listeners = append(listeners, l)
-	}
-	return listeners, nil
-}
-
-// listenTCP binds the address that a flag gave.
-func listenTCP(flag, text string) (net.Listener, netip.AddrPort, error) {
-	addr, err := parseListenAddr(text)
+// listenAddr returns the address that a flag gave.
+func listenAddr(c *cli.Context, flag string) (netip.AddrPort, error) {
+	addr, err := parseListenAddr(c.String(flag))
 	if err != nil {
-		return nil, addr, fmt.Errorf("--%s %s: %w", flag, text, err)
+		return addr, usagef(c, "--%s %s: %w", flag, c.String(flag), err)
 	}
-	network := "tcp"
-	if addr.Addr().Is4() {
-		network = "tcp4" // or 0.0.0.0 would mean IPv6 too
-	}
-	l, err := net.ListenTCP(network, net.TCPAddrFromAddrPort(addr))
-	if err != nil {
-		return nil, addr, bindError(flag, addr, err)
-	}
-	return l, netip.AddrPortFrom(addr.Addr(), l.Addr().(*net.TCPAddr).AddrPort().Port()), nil
+	return addr, nil
 }
 
 // bindError gives the cause of a failure to listen, and what to do about it.
-func bindError(flag string, addr netip.AddrPort, err error) error {
+func bindError(err *server.ListenError) error {
+	flag, addr := strings.ToLower(err.Field), err.Addr
 	var fix string
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE) && addr.Port() == dnsPort:
@@ -85,7 +62,7 @@ func bindError(flag string, addr netip.AddrPort, err error) error {
 	case errors.Is(err, syscall.EADDRNOTAVAIL):
 		fix = fmt.Sprintf("No interface has that address: bring it up first, or give --%s one of this machine's.", flag)
 	default:
-		return fmt.Errorf("cannot listen on %s: %w", addr, err)
+		return err
 	}
 	errno, _ := errors.AsType[syscall.Errno](err)
 	return fmt.Errorf("cannot listen on %s: %w\n%s", addr, errno, fix)

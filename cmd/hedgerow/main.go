@@ -5,8 +5,9 @@ import (
 	"os"
 
 	"github.com/hedgerow-dns/hedgerow/internal/cmdline"
+	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 )
 
 func main() {
-	os.Exit(exitCode(os.Stderr, cmdline.Run(newApp(), os.Args[1:])))
+	os.Exit(exitCode(new(terminal.NewLogger(os.Stderr, false)), cmdline.Run(newApp(), os.Args[1:])))
 }

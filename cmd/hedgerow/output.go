@@ -1,30 +1,18 @@
 package main
 
 import (
-	"fmt"
-	"io"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/hedgerow-dns/hedgerow/internal/insight/render"
-	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 )
 
-// Results go to c.App.Writer. Messages go through notef and warnf, which escape them.
+// Results go to c.App.Writer. Messages go through the logger, which escapes them.
 
 // notef tells the user something on standard error.
-func notef(c *cli.Context, format string, args ...any) {
-	say(c.App.ErrWriter, terminal.Dim, "hedgerow:", fmt.Sprintf(format, args...))
-}
+func notef(c *cli.Context, format string, args ...any) { logger(c).Info().Msgf(format, args...) }
 
 // warnf is notef for something that the user should act on.
-func warnf(c *cli.Context, format string, args ...any) {
-	say(c.App.ErrWriter, terminal.Yellow, "hedgerow: warning:", fmt.Sprintf(format, args...))
-}
-
-func say(w io.Writer, style terminal.Style, prefix, message string) {
-	fmt.Fprintln(w, terminal.Colors(w).Paint(style, prefix), terminal.EscapeLines(message))
-}
+func warnf(c *cli.Context, format string, args ...any) { logger(c).Warn().Msgf(format, args...) }
 
 // writeJSON prints a command's result for --json.
 func writeJSON(c *cli.Context, result any) error { return render.JSON(c.App.Writer, result) }
@@ -41,6 +29,3 @@ func writeOutcome(c *cli.Context, ok bool, result any, writeText func() error) (
 	}
 	return err
 }
-
-// plural returns a count with its noun: "1 rule", "1,000 rules".
-func plural(count int, noun string) string { return render.Counted(count, noun) }

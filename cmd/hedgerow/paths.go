@@ -22,6 +22,19 @@ func configDir() (string, error) { return userDir("XDG_CONFIG_HOME", ".config") 
 // stateDir returns the directory of the audit log and the admin token. It may not exist.
 func stateDir() (string, error) { return userDir("XDG_STATE_HOME", ".local/state") }
 
+// ownDirs returns the directories that run hides. They must exist to be hidden, or
+// the command could write the next run's policy.
+func ownDirs() []string {
+	dirs := []string{systemDir}
+	for _, find := range []func() (string, error){configDir, stateDir} {
+		// A home that is missing or read-only has none, which is no reason to refuse.
+		if dir, err := find(); err == nil && os.MkdirAll(dir, 0o700) == nil {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
 // userDir ignores relative paths, as the XDG specification asks: they would
 // lead into the working directory, which an agent can write.
 func userDir(variable, belowHome string) (string, error) {
@@ -68,14 +81,19 @@ func policyPathOrStarter(c *cli.Context) (string, error) {
 
 // auditLogPath returns the file that --audit-log names, or else the default.
 func auditLogPath(c *cli.Context) (string, error) {
-	if c.IsSet("audit-log") {
-		return namedPath(c, "audit-log")
+	return statePath(c, "audit-log", "audit.jsonl", "the audit log")
+}
+
+// statePath returns the file that a flag names, or else the one with that name in the state directory.
+func statePath(c *cli.Context, flag, name, what string) (string, error) {
+	if c.IsSet(flag) {
+		return namedPath(c, flag)
 	}
 	dir, err := stateDir()
 	if err != nil {
-		return "", fmt.Errorf("no place for the audit log: name one with --audit-log, or %w", err)
+		return "", fmt.Errorf("no place for %s: name one with --%s, or %w", what, flag, err)
 	}
-	return filepath.Join(dir, "audit.jsonl"), nil
+	return filepath.Join(dir, name), nil
 }
 
 // clientsPath returns the file that --clients names, or "" without the flag.

@@ -1,8 +1,9 @@
 package main
 
 import (
-	"context"
 	"errors"
+	"fmt"
+	"net"
 	"net/netip"
 	"os"
 	"os/signal"
@@ -12,9 +13,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/hedgerow-dns/hedgerow/internal/terminal"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce/firewall"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/policy/store"
+	"github.com/hedgerow-dns/hedgerow/server"
 )
 
 func serveCommand() *cli.Command {
@@ -34,11 +37,11 @@ func serveCommand() *cli.Command {
 				clientsFlag(),
 				enforceFlag(),
 			},
-			serviceFlags(),
+			serverFlags(),
 			adminFlags(""),
-			[]cli.Flag{metricsFlag()},
+			[]cli.Flag{&cli.StringFlag{Name: "metrics", Usage: "serve /metrics, /healthz and /readyz over HTTP on this `ADDR`"}},
 		),
-		Action: serve,
+		Action: logErrors(serve),
 	}
 }
 
@@ -46,15 +49,8 @@ func listenFlag() cli.Flag {
 	return &cli.StringSliceFlag{Name: "listen", Usage: "answer on this `ADDR`, over UDP and TCP", Value: cli.NewStringSlice("127.0.0.1:53")}
 }
 
-// serverParts lists what serve can do besides DNS. A part does nothing without
-// its flag. With it, the part binds its sockets and calls start and announce.
-// A part that makes a gate comes after every part that calls forbid.
-func serverParts() []func(*server) error {
-	return []func(*server) error{
-		serveAdmin,
-		serveMetrics,
-		serveEnforce,
-	}
+func enforceFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "enforce", Usage: "hold all traffic from this `INTERFACE` to the policy; a final * matches a prefix"}
 }
 
 func serve(c *cli.Context) error {
@@ -64,56 +60,55 @@ func serve(c *cli.Context) error {
 	// Nor must the only resolver die because whoever read its messages has gone.
 	signal.Ignore(syscall.SIGPIPE)
 
-	s, err := openServer(c)
+	interfaces, err := parseEach(c, "enforce", firewall.ParseInterface)
 	if err != nil {
 		return err
 	}
-	s.start(func(ctx context.Context) error {
-		for {
-			select {
-			case <-hangups:
-				_ = s.policies.Reload() // the loadReporter tells of each error
-			case <-ctx.Done():
-				return nil
-			}
+	config, err := serveConfig(c)
+	if err != nil {
+		return err
+	}
+	s, err := server.New(config)
+	if err != nil {
+		return err
+	}
+	ctx := untilSignal(c)
+	if c.IsSet("enforce") {
+		if err := enforce.Attach(ctx, s, interfaces); err != nil {
+			return errors.Join(err, s.Close())
 		}
-	})
-	return errors.Join(s.run(), s.close())
+	}
+	logBanner(s, config, interfaces)
+	notifySystemd()
+	go func() {
+		for range hangups {
+			_ = s.Policies().Reload() // the server reports each error
+		}
+	}()
+	return s.Run(ctx)
 }
 
-func openServer(c *cli.Context) (*server, error) {
-	addrs, err := parseEach(c, "listen", parseDNSAddr)
-	if err != nil {
-		return nil, err
-	}
-	config, err := serveConfig(c, addrs)
-	if err != nil {
-		return nil, err
-	}
-	s := &server{c: c, banner: terminal.NewTable(c.App.ErrWriter)}
-	if s.listeners, err = listenDNS(addrs); err != nil {
-		return nil, err
-	}
-	for _, l := range s.listeners {
-		config.self = append(config.self, l.Addr())
-		s.announce("Listening", l.Addr().String()+", UDP and TCP")
-		s.start(func(ctx context.Context) error { return s.resolver.Serve(ctx, l) })
-	}
-	if s.service, err = openService(c, config); err != nil {
-		return nil, err
-	}
-	s.announceService(config)
-	return s, nil
-}
-
-func serveConfig(c *cli.Context, listen []netip.AddrPort) (config serviceConfig, err error) {
-	if config.allowFrom, err = parseEach(c, "allow-from", policy.ParseRange); err != nil {
+func serveConfig(c *cli.Context) (config server.Config, err error) {
+	if config, err = serverConfig(c); err != nil {
 		return config, err
 	}
-	if config.auditPath, err = auditLogPath(c); err != nil {
+	if config.Listen, err = parseEach(c, "listen", parseDNSAddr); err != nil {
 		return config, err
 	}
-	config.sources, err = serveSources(c, listen)
+	if config.Resolver.AllowFrom, err = parseEach(c, "allow-from", policy.ParseRange); err != nil {
+		return config, err
+	}
+	if c.IsSet("metrics") {
+		if config.Metrics, err = listenAddr(c, "metrics"); err != nil {
+			return config, err
+		}
+	}
+	if c.IsSet("admin") {
+		if config.Admin, err = adminConfig(c); err != nil {
+			return config, err
+		}
+	}
+	config.Files, err = serveSources(c, config.Listen)
 	return config, err
 }
 
@@ -135,4 +130,12 @@ func serveSources(c *cli.Context, listen []netip.AddrPort) (sources store.Source
 		sources.Policy, sources.StarterUntilExists = filepath.Join(dir, "policy"), true
 	}
 	return sources, nil
+}
+
+// notifySystemd lets units that are ordered after ours start; see sd_notify(3).
+func notifySystemd() {
+	if conn, err := net.Dial("unixgram", os.Getenv("NOTIFY_SOCKET")); err == nil {
+		fmt.Fprint(conn, "READY=1")
+		conn.Close()
+	}
 }

@@ -2,118 +2,81 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"net"
-	"net/netip"
-	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/urfave/cli/v2"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/hedgerow-dns/hedgerow/internal/metrics"
-	"github.com/hedgerow-dns/hedgerow/internal/terminal"
-	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/audit"
 	"github.com/hedgerow-dns/hedgerow/resolver"
+	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
+	"github.com/hedgerow-dns/hedgerow/server"
 )
 
-// A server is a service that serve is setting up.
-type server struct {
-	*service
-	c *cli.Context
-
-	measured  metrics.Sources // parts add theirs
-	listeners []resolver.Listener
-	forbidden []netip.AddrPort
-	tasks     []func(context.Context) error
-	banner    *terminal.Table
-}
-
-// start adds a task, which runs once every part is set up. It must return when
-// its context ends. Its error stops the server.
-func (s *server) start(task func(context.Context) error) { s.tasks = append(s.tasks, task) }
-
-// announce adds a line to what serve prints at start-up.
-func (s *server) announce(topic, text string) {
-	s.banner.Row(terminal.Cell{Text: topic, Style: terminal.Bold}, terminal.Text(text))
-}
-
-// forbid names a listener that no sandbox may reach.
-func (s *server) forbid(addr netip.AddrPort) { s.forbidden = append(s.forbidden, addr) }
-
-func (s *server) announceService(config serviceConfig) {
-	name := config.sources.Policy
-	if name == "" || config.sources.StarterUntilExists {
-		name = "the built-in starter"
-	}
-	s.announce("Policy", name+": "+describePolicy(s.policies.Current().Main()))
-	if config.sources.Clients != "" {
-		s.announce("Clients", config.sources.Clients)
-	}
-	for _, upstream := range s.resolver.Upstreams() {
-		s.announce("Upstream", upstream.String())
-	}
-	if config.auditPath == "-" {
-		config.auditPath = "standard output"
-	}
-	s.announce("Audit log", config.auditPath)
-	if s.observe {
-		s.announce("Observing", "what the rules would block is let through, and marked in the log")
-	}
-	if !s.c.IsSet("enforce") {
-		s.announce("Boundary", "none: this filters names only, and a client can still dial an address; see --enforce")
+// serverFlags are the flags that serve and run share. serverConfig reads them.
+func serverFlags() []cli.Flag {
+	return []cli.Flag{
+		policyFlag(),
+		upstreamFlag(),
+		&cli.BoolFlag{Name: "observe", Usage: "let through what the rules would block, and mark it in the log"},
+		&cli.StringFlag{Name: "audit-log", Usage: "the audit log `FILE`, or - for standard output", TakesFile: true, DefaultText: defaultAuditLog},
+		&cli.StringFlag{Name: "audit-rotate", Usage: "rotate the log at this `SIZE`", Value: "64MiB"},
+		&cli.StringFlag{Name: "audit-keep", Usage: "delete rotated logs past this `LIMIT`, such as 90d or 10GiB", DefaultText: "keep all"},
+		&cli.DurationFlag{Name: "max-ttl", Usage: "let answers be cached for at most this `DURATION`", Value: resolver.DefaultMaxTTL},
+		&cli.IntFlag{Name: "rate-limit", Usage: "allow each client `N` queries a second, in bursts of ten times that", Value: resolver.DefaultRateLimit},
+		logFormatFlag(),
 	}
 }
 
-// run sets up the parts, and serves until a signal or an error.
-func (s *server) run() error {
-	ctx, stop := signal.NotifyContext(s.c.Context, syscall.SIGINT, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal does not wait for the drain
-
-	for _, setUp := range serverParts() {
-		if err := setUp(s); err != nil {
-			return err
-		}
+func upstreamFlag() cli.Flag {
+	return &cli.StringSliceFlag{
+		Name: "upstream", Usage: "the `RESOLVER` for allowed names: IP[:PORT], tcp://IP or tls://IP#NAME",
+		DefaultText: "those in /etc/resolv.conf",
 	}
-	// Scripts take this line, the last, to mean that everything listens.
-	s.announce("Try", queryToTry(s.listeners[0].Addr(), s.policies.Current().Main()))
-	_ = s.banner.Flush() // serving matters more than saying so
-	notifySystemd()
-
-	group, ctx := errgroup.WithContext(ctx)
-	for _, task := range s.tasks {
-		group.Go(func() error { return task(ctx) })
-	}
-	s.watch(ctx)
-	return group.Wait()
 }
 
-// queryToTry returns a dig command for a name that the policy allows, if one is near the top.
-func queryToTry(addr netip.AddrPort, p *policy.Policy) string {
-	const rulesTried = 100
-	host := "example.com"
-	for number := range min(p.Len(), rulesTried) {
-		name, err := policy.ParseName(p.Rule(number + 1).Pattern.String())
-		if err == nil && p.Decide(name, time.Now()).Action == policy.Allow {
-			host = name.String()
-			break
-		}
+func serverConfig(c *cli.Context) (config server.Config, err error) {
+	config.Logger, config.Version = *logger(c), version()
+	config.Resolver = resolver.Config{Observe: c.Bool("observe"), MaxTTL: c.Duration("max-ttl"), RateLimit: c.Int("rate-limit")}
+	if config.Resolver.MaxTTL < time.Second {
+		return config, usagef(c, "--max-ttl must be at least 1s")
 	}
-	ip := addr.Addr()
-	if ip.IsUnspecified() {
-		ip = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	if config.Resolver.RateLimit < 1 {
+		return config, usagef(c, "--rate-limit must be at least 1; to lift it, give a large number")
 	}
-	return strings.Replace(fmt.Sprintf("dig @%s -p %d %s", ip, addr.Port(), host), " -p 53 ", " ", 1)
+	if config.Resolver.Upstream.Servers, err = parseEach(c, "upstream", upstream.ParseAddress); err != nil {
+		return config, err
+	}
+	if config.Audit.Rotate, err = audit.ParseSize(c.String("audit-rotate")); err != nil {
+		return config, usagef(c, "--audit-rotate: %w", err)
+	}
+	if config.Audit.Keep, err = audit.ParseKeep(c.String("audit-keep")); err != nil {
+		return config, usagef(c, "--audit-keep: %w", err)
+	}
+	config.AuditLog, err = auditLogPath(c)
+	return config, err
 }
 
-// notifySystemd lets units that are ordered after ours start; see sd_notify(3).
-func notifySystemd() {
-	if conn, err := net.Dial("unixgram", os.Getenv("NOTIFY_SOCKET")); err == nil {
-		fmt.Fprint(conn, "READY=1")
-		conn.Close()
+// withAdvice adds to an error of package server the flag that mends it.
+func withAdvice(c *cli.Context, err error) error {
+	if e, ok := errors.AsType[*server.ListenError](err); ok {
+		return bindError(e)
 	}
+	if errors.Is(err, upstream.ErrNoUpstream) {
+		return fmt.Errorf("%w: name one with --upstream", err)
+	}
+	if errors.Is(err, server.ErrNeedsTLS) {
+		return usagef(c, "--admin %s: %w: give --admin-cert and --admin-key, or --admin-behind-proxy if a proxy provides it", c.String("admin"), err)
+	}
+	return err
+}
+
+// untilSignal returns a context that SIGINT or SIGTERM ends. A second one ends the process.
+func untilSignal(c *cli.Context) context.Context {
+	ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx
 }

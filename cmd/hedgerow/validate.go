@@ -9,7 +9,6 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/internal/insight/render"
 	"github.com/hedgerow-dns/hedgerow/policy/lint"
-	"github.com/hedgerow-dns/hedgerow/policy/store"
 )
 
 func validateCommand() *cli.Command {
@@ -54,33 +53,9 @@ func validate(c *cli.Context) (err error) {
 	return writeOutcome(c, result.OK, result, func() error { return render.LintReports(c.App.Writer, reports) })
 }
 
-// lintAtLoad warns of the mistakes in a policy that a service has loaded. A large
-// one is checked in the background, once the service is answering.
-func lintAtLoad(c *cli.Context, e store.Event) {
-	const large, headStart = 10_000, time.Second
-	check := func() { warnOfFindings(c, e.File, lint.Warnings(e.Policy, time.Now())) }
-	switch {
-	case e.Policy == nil:
-	case e.Policy.Len() < large:
-		check()
-	default:
-		time.AfterFunc(headStart, check)
-	}
-}
-
 // warnOfFindings prints the first few lint findings, for commands other than validate.
 func warnOfFindings(c *cli.Context, file string, findings iter.Seq[lint.Finding]) {
-	const shown = 10
-	count := 0
-	for f := range findings {
-		switch count++; {
-		case count > shown:
-			warnf(c, "there are more warnings: 'hedgerow validate' lists them all")
-			return
-		case f.Line == 0: // a rule from --allow
-			warnf(c, "%s", f.Message())
-		default:
-			warnf(c, "%s:%d: %s", file, f.Line, f.Message())
-		}
+	for _, line := range lint.Brief(file, findings) {
+		warnf(c, "%s", line)
 	}
 }

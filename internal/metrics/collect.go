@@ -8,14 +8,14 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/audit"
 	"github.com/hedgerow-dns/hedgerow/gate"
-	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce/firewall"
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/resolver"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
 )
 
-type collector Sources
+type collector struct{ *Sources }
 
 // Describe promises nothing, since upstreams come and go.
 func (collector) Describe(chan<- *prometheus.Desc) {}
@@ -24,14 +24,22 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	p := page(out)
 	p.gauge(1, named("build_info", "The version that is running.", "version", c.Version))
-	p.policy(c.Policies, c.Loads)
+	p.policy(c.Policies, &c.Loads)
 	p.audit(c.Audit)
 	p.resolver(c.Resolver.Stats())
-	if c.Gate != nil {
-		p.gate(c.Gate.Stats())
+	clients := c.Resolver.Clients()
+	for name, resource := range map[string]client.Resource{
+		"waiting_queries": client.WaitingQueries, "tcp_connections": client.DNSConnections,
+		"tcp_unsent_bytes": client.UnsentBytes, "leases": client.Leases,
+	} {
+		quota := clients.Quota(resource)
+		p.bound(name, quota, quota.Overflows())
 	}
-	if c.Firewall != nil {
-		p.firewall(c.Firewall.Stats())
+	if c.Gate != nil {
+		p.gate(c.Gate.Stats(), clients)
+	}
+	for _, counters := range c.Counters {
+		counters(func(name, help string, value uint64) { p.counter(value, named(name, help)) })
 	}
 }
 
@@ -69,9 +77,6 @@ func (p page) resolver(stats resolver.Stats) {
 	p.counter(stats.CacheHits, named("cache_hits_total", "Allowed queries answered from the cache."))
 	p.counter(stats.CacheMisses, named("cache_misses_total", "Allowed queries that needed an upstream."))
 	p.gauge(int64(stats.CacheEntries), named("cache_entries", "Answers in the cache."))
-	for _, bound := range stats.Bounds {
-		p.bound(bound.Name, bound.Used, bound.Limit, bound.Overflows)
-	}
 	p.overflows("udp_send", stats.Unsent)
 	p.overflows("tcp_accept", stats.AcceptErrors)
 	for _, server := range stats.Upstreams {
@@ -79,7 +84,7 @@ func (p page) resolver(stats resolver.Stats) {
 	}
 }
 
-func (p page) gate(stats gate.Stats) {
+func (p page) gate(stats gate.Stats, clients *client.Table) {
 	for result, n := range map[string]uint64{
 		"connected": stats.Connected, "refused": stats.Refused, "revoked": stats.Revoked,
 		"unreachable": stats.Unreachable, "unrecorded": stats.Unrecorded,
@@ -89,20 +94,16 @@ func (p page) gate(stats gate.Stats) {
 	for direction, n := range map[string]int64{"sent": stats.Sent, "received": stats.Received} {
 		p.counter(uint64(n), named("gate_bytes_total", "Bytes that clients sent and received on closed connections.", "direction", direction))
 	}
-	p.bound("gate_connections", int64(stats.Open), int64(stats.Capacity), stats.Overflows.Connections)
-	p.overflows("gate_client_connections", stats.Overflows.ClientConnections)
-	p.overflows("gate_long_messages", stats.Overflows.LongMessages)
+	connections := clients.Quota(client.Connections)
+	p.bound("gate_connections", connections, connections.Full.Load())
+	p.overflows("gate_client_connections", connections.OverShare.Load())
+	p.overflows("gate_long_messages", clients.Quota(client.LongMessages).Overflows())
 	p.overflows("gate_accept", stats.AcceptErrors)
 }
 
-func (p page) firewall(stats firewall.Stats) {
-	p.counter(stats.Refused, named("firewall_refused_packets_total", "Packets that the firewall refused."))
-	p.counter(stats.Restores, named("firewall_restores_total", "Times that the firewall's table was put back."))
-}
-
-func (p page) bound(name string, used, limit int64, overflows uint64) {
-	p.gauge(used, named("bound_used", "How much of a limited thing is in use.", "bound", name))
-	p.gauge(limit, named("bound_limit", "How much of it there is.", "bound", name))
+func (p page) bound(name string, quota *client.Quota, overflows uint64) {
+	p.gauge(quota.Used.Load(), named("bound_used", "How much of a limited thing is in use.", "bound", name))
+	p.gauge(quota.Total, named("bound_limit", "How much of it there is.", "bound", name))
 	p.overflows(name, overflows)
 }
 

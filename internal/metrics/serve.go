@@ -21,7 +21,6 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/audit"
 	"github.com/hedgerow-dns/hedgerow/gate"
-	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce/firewall"
 	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/resolver"
 )
@@ -39,20 +38,21 @@ const (
 type Sources struct {
 	Version  string
 	Policies *store.Store
-	Loads    *Loads
+	Loads    Loads
 	Audit    *audit.Log
 	Resolver *resolver.Resolver
 
-	// These are nil unless interfaces are enforced.
-	Gate     *gate.Gate
-	Firewall *firewall.Firewall
+	Gate *gate.Gate // nil with no boundary
+
+	// Counters report those of the boundaries.
+	Counters []func(report func(name, help string, value uint64))
 }
 
 // Loads counts the reads of policy and clients files.
 type Loads struct{ Loaded, Refused atomic.Uint64 }
 
 // Serve answers /metrics, /healthz and /readyz on l until ctx ends.
-func Serve(ctx context.Context, l net.Listener, sources Sources) error {
+func Serve(ctx context.Context, l net.Listener, sources *Sources) error {
 	server := &http.Server{
 		Handler:        handler(sources),
 		MaxHeaderBytes: maxHeaderBytes,
@@ -66,12 +66,12 @@ func Serve(ctx context.Context, l net.Listener, sources Sources) error {
 	return nil
 }
 
-func handler(sources Sources) http.Handler {
+func handler(sources *Sources) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		collector(sources),
+		collector{sources},
 	)
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{

@@ -1,13 +1,15 @@
-// Package relay moves bytes between TCP connections. A connection that is
+// Package relay moves bytes between connections. A TCP connection that is
 // waiting for its peer holds no buffer and no pipe, so an idle one costs only
 // its socket.
 package relay
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -32,26 +34,31 @@ type Quota interface {
 	Return()
 }
 
-// A Stream is a TCP connection whose input can be looked at before it is passed
+// A Stream is a connection whose input can be looked at before it is passed
 // on. One goroutine may read while another writes; the methods that close it or
 // set deadlines are safe at any time.
 type Stream struct {
 	// Bytes taken from the socket and given to it. Read them once the stream is at rest.
 	In, Out int64
 
-	conn  *net.TCPConn
-	raw   syscall.RawConn
+	conn  net.Conn
+	raw   syscall.RawConn // nil unless conn is plain TCP
 	pool  *Pool
 	quota Quota
+	ended atomic.Bool // CloseWrite had to close both directions
 
 	store  []byte // nil while nothing is buffered
 	unread []byte // a part of store
 }
 
 // NewStream takes charge of conn.
-func NewStream(conn *net.TCPConn, pool *Pool, quota Quota) *Stream {
-	raw, _ := conn.SyscallConn() // fails only for a nil connection
-	return &Stream{conn: conn, raw: raw, pool: pool, quota: quota}
+func NewStream(conn net.Conn, pool *Pool, quota Quota) *Stream {
+	s := &Stream{conn: conn, pool: pool, quota: quota}
+	// A wrapper may offer its socket too, but have bytes of its own in front of it.
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		s.raw, _ = tcp.SyscallConn() // fails only for a nil connection
+	}
+	return s
 }
 
 // Buffered returns the input that has been read and not discarded. It is valid
@@ -60,7 +67,8 @@ func (s *Stream) Buffered() []byte { return s.unread }
 
 // Discard drops the first n buffered bytes.
 func (s *Stream) Discard(n int) {
-	if s.unread = s.unread[n:]; len(s.unread) > 0 || s.store == nil {
+	s.unread = s.unread[n:]
+	if len(s.unread) > 0 || s.store == nil {
 		return
 	}
 	if len(s.store) == BufferSize {
@@ -76,28 +84,45 @@ func (s *Stream) Fill() error {
 	if err := s.makeRoom(); err != nil {
 		return err
 	}
-	var n int
-	var err error
-	if waitErr := s.raw.Read(func(fd uintptr) bool {
-		if s.store == nil {
-			s.store = s.pool.getBuffer()
-			s.unread = s.store[:0]
+	if s.raw == nil {
+		err := s.read(func(p []byte) (int, error) { return io.ReadAtLeast(s.conn, p, 1) })
+		if err != nil && s.ended.Load() {
+			return io.EOF
 		}
-		n, err = unix.Read(int(fd), s.unread[len(s.unread):cap(s.unread)])
-		s.unread = s.unread[:len(s.unread)+max(n, 0)]
-		s.Discard(0)
+		return err
+	}
+	var err error
+	waitErr := s.raw.Read(func(fd uintptr) bool {
+		err = s.read(func(p []byte) (int, error) { return readSocket(int(fd), p) })
 		return !errors.Is(err, unix.EAGAIN)
-	}); waitErr != nil {
-		return waitErr
+	})
+	return cmp.Or(waitErr, err)
+}
+
+// read adds one read's input to the buffer. If that stays empty, it goes back to the pool.
+func (s *Stream) read(read func([]byte) (int, error)) error {
+	if s.store == nil {
+		s.store = s.pool.getBuffer()
+		s.unread = s.store[:0]
 	}
-	switch {
-	case err != nil:
-		return os.NewSyscallError("read", err)
-	case n == 0:
-		return io.EOF
-	}
+	n, err := read(s.unread[len(s.unread):cap(s.unread)])
+	s.unread = s.unread[:len(s.unread)+n]
 	s.In += int64(n)
-	return nil
+	s.Discard(0)
+	return err
+}
+
+func readSocket(fd int, p []byte) (int, error) {
+	n, err := unix.Read(fd, p)
+	switch {
+	case errors.Is(err, unix.EAGAIN):
+		return 0, err
+	case err != nil:
+		return 0, os.NewSyscallError("read", err)
+	case n == 0:
+		return 0, io.EOF
+	}
+	return n, nil
 }
 
 func (s *Stream) makeRoom() error {
@@ -145,7 +170,8 @@ func (s *Stream) Write(p []byte) (int, error) {
 		return 0, nil
 	}
 	n, err := s.conn.Write(p)
-	if s.Out += int64(n); err != nil {
+	s.Out += int64(n)
+	if err != nil {
 		return n, WriteError{err}
 	}
 	return n, nil
@@ -162,12 +188,14 @@ func (s *Stream) Copy(dst *Stream, n int64) error {
 			return err
 		}
 		s.Discard(written)
+		n -= int64(written)
 		// A full buffer suggests that more is waiting.
-		if n -= int64(written); n > 0 && written >= BufferSize {
+		if n > 0 && written >= BufferSize && s.raw != nil && dst.raw != nil {
 			moved, err := s.splice(dst, n)
-			if n -= moved; err != nil {
+			if err != nil {
 				return err
 			}
+			n -= moved
 		}
 	}
 	return nil
@@ -177,7 +205,7 @@ func (s *Stream) Copy(dst *Stream, n int64) error {
 // proves to be gone altogether, by a reset or a failed keep-alive, and false when
 // the stream is closed or its deadline passes.
 func (s *Stream) AwaitLoss() bool {
-	return s.raw.Read(func(fd uintptr) bool {
+	return s.raw != nil && s.raw.Read(func(fd uintptr) bool {
 		errno, err := unix.GetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_ERROR)
 		return errno != 0 || err != nil
 	}) == nil
@@ -193,7 +221,14 @@ func (s *Stream) ReadUntil(t time.Time) { _ = s.conn.SetReadDeadline(t) }
 func (s *Stream) WriteUntil(t time.Time) { _ = s.conn.SetWriteDeadline(t) }
 
 // CloseWrite tells the peer that nothing more will come.
-func (s *Stream) CloseWrite() { _ = s.conn.CloseWrite() }
+func (s *Stream) CloseWrite() {
+	if conn, ok := s.conn.(interface{ CloseWrite() error }); ok {
+		_ = conn.CloseWrite()
+	} else {
+		s.ended.Store(true)
+		s.Close()
+	}
+}
 
 // Close closes the socket. What was written is still delivered.
 func (s *Stream) Close() { _ = s.conn.Close() }
@@ -201,7 +236,9 @@ func (s *Stream) Close() { _ = s.conn.Close() }
 // Reset closes the socket so that the peer sees an error and not an end, and
 // drops what is not yet sent.
 func (s *Stream) Reset() {
-	_ = s.conn.SetLinger(0)
+	if conn, ok := s.conn.(interface{ SetLinger(int) error }); ok {
+		_ = conn.SetLinger(0)
+	}
 	s.Close()
 }
 

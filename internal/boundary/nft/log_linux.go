@@ -11,6 +11,10 @@ import (
 
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
+
+	"github.com/hedgerow-dns/hedgerow/audit"
+	"github.com/hedgerow-dns/hedgerow/internal/client"
+	"github.com/hedgerow-dns/hedgerow/policy"
 )
 
 const (
@@ -18,8 +22,8 @@ const (
 	logGroup = 30101
 	// headersSize is how much of a packet is copied: enough to reach its port.
 	headersSize = 128
-	// tallyPeriod trades lines in the audit log against how late they come.
-	tallyPeriod = time.Second
+	// unbindTimeout bounds the wait for an acknowledgement that a flood may crowd out.
+	unbindTimeout = time.Second
 	// kernelDelay is how long the kernel may hold packets to batch them, in hundredths of a second.
 	kernelDelay = 1
 )
@@ -83,29 +87,23 @@ func awaitAcknowledgement(socket *os.File) error {
 	}
 }
 
-// ReadLog tallies the packets on a socket from [OpenLog], and reports them a
-// second after the first of them. When ctx ends it reports the rest.
-func ReadLog(ctx context.Context, socket *os.File, report func(Refusal)) error {
-	var reader logReader
-	defer reader.drain(report)
+// ReadLog reports the packets on a socket from [OpenLog], until ctx ends and the
+// kernel has sent those that it held.
+func ReadLog(ctx context.Context, socket *os.File, report func(r client.Refusal, count int)) error {
+	reader := logReader{report: report}
 	defer context.AfterFunc(ctx, func() { unbind(socket) })()
+
 	for {
 		n, err := socket.Read(reader.buffer[:])
 		switch {
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			reader.drain(report)
-			if socket.SetReadDeadline(time.Time{}) != nil || ctx.Err() != nil {
-				return nil // a flood crowded out the acknowledgement
-			}
+			return nil
 		case errors.Is(err, unix.ENOBUFS): // the next sequence number tells how many were lost
 		case err != nil:
 			return err
 		case isAcknowledgement(reader.buffer[:n]):
 			return nil
 		default:
-			if len(reader.lines) == 0 {
-				_ = socket.SetReadDeadline(time.Now().Add(tallyPeriod)) // if it fails, so does the next read
-			}
 			if err := reader.addPackets(reader.buffer[:n]); err != nil {
 				return err
 			}
@@ -117,7 +115,7 @@ func ReadLog(ctx context.Context, socket *os.File, report func(Refusal)) error {
 func unbind(socket *os.File) {
 	attributes, _ := netlink.MarshalAttributes([]netlink.Attribute{{Type: configCommand, Data: []byte{commandUnbind}}})
 	_, _ = socket.Write(request(unix.NFNL_SUBSYS_ULOG, msgConfig, logGroup, attributes))
-	_ = socket.SetReadDeadline(time.Now().Add(tallyPeriod))
+	_ = socket.SetReadDeadline(time.Now().Add(unbindTimeout))
 }
 
 func isAcknowledgement(datagram []byte) bool {
@@ -126,7 +124,7 @@ func isAcknowledgement(datagram []byte) bool {
 }
 
 type logReader struct {
-	tally
+	report   func(client.Refusal, int)
 	buffer   [ReadSize]byte
 	sequence uint32 // of the next packet
 }
@@ -146,22 +144,22 @@ func (l *logReader) addPacket(message Message) error {
 		return err
 	}
 	attributes.ByteOrder = binary.BigEndian
-	var r Refusal
+	r := client.Refusal{Kind: audit.KindPacket}
 	for attributes.Next() {
 		switch attributes.Type() {
 		case attrInterface:
 			r.Interface = int(attributes.Uint32())
 		case attrPrefix:
-			r.Reason = attributes.String()
+			r.Reason = policy.Reason(attributes.String())
 		case attrPayload:
-			r.describe(attributes.Bytes())
+			describe(&r, attributes.Bytes())
 		case attrSequence:
 			if lost := attributes.Uint32() - l.sequence; lost > 0 {
-				l.add(Refusal{Reason: ReasonOverflow}, int(lost))
+				l.report(client.Refusal{Kind: audit.KindPacket, Reason: policy.ReasonOverflow}, int(lost))
 			}
 			l.sequence = attributes.Uint32() + 1
 		}
 	}
-	l.add(r, 1)
+	l.report(r, 1)
 	return attributes.Err()
 }

@@ -9,9 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ReasonRate marks the first packets of flows that came faster than a [Rate].
-const ReasonRate = "connection-limit"
-
 // A Rate bounds how fast a sandbox may start flows. That bounds its records, and
 // its share of the kernel's connection tracking table, where a flow stays for a
 // while after it has ended. The table holds 262,144 on most machines.

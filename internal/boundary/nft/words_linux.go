@@ -11,6 +11,8 @@ import (
 	"github.com/google/nftables"
 	"github.com/google/nftables/expr"
 	"golang.org/x/sys/unix"
+
+	"github.com/hedgerow-dns/hedgerow/policy"
 )
 
 // A Word is one match or action of a rule in an inet table.
@@ -154,7 +156,7 @@ func NoPathBack() Word {
 }
 
 // Log hands the packet to [ReadLog], under a reason. The rule goes on.
-func Log(reason string) Word {
+func Log(reason policy.Reason) Word {
 	return Word{&expr.Log{Key: 1<<unix.NFTA_LOG_GROUP | 1<<unix.NFTA_LOG_PREFIX, Group: logGroup, Data: []byte(reason)}}
 }
 

@@ -12,6 +12,12 @@ import (
 	"github.com/hedgerow-dns/hedgerow/policy/lint"
 )
 
+// Policy sums up p, as in "3 rules, default block".
+func Policy(p *policy.Policy) string {
+	action, _ := p.Default()
+	return fmt.Sprintf("%s, default %s", Counted(p.Len(), "rule"), action)
+}
+
 // RuleTable writes a policy's rules with their numbers, and then its default.
 func RuleTable(w io.Writer, p *policy.Policy, now time.Time) error {
 	const batch = 4096 // rows held in memory at once

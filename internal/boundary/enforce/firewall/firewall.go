@@ -8,7 +8,7 @@ package firewall
 import (
 	"time"
 
-	"github.com/hedgerow-dns/hedgerow/internal/boundary/nft"
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 )
 
 // Table is the name of the table, in the inet family.
@@ -26,22 +26,12 @@ const (
 	GatePort     = 302
 )
 
-// The reasons of a refusal.
-const (
-	// ReasonProtocol is traffic that neither the resolver nor the gate carries.
-	ReasonProtocol = "protocol"
-	// ReasonStray is part of a flow that did not start at the gate, or of none.
-	ReasonStray = "stray"
-	// ReasonSource is a source address that does not identify its sender.
-	ReasonSource = "bad-source"
-)
-
 // Config says what to enforce, and whom to tell. The functions are called from
 // [Firewall.Run], possibly at the same time.
 type Config struct {
 	Interfaces Interfaces
-	// OnRefusal receives the tally of refused packets.
-	OnRefusal func(nft.Refusal)
+	// OnRefusal is told of refused packets.
+	OnRefusal func(r client.Refusal, count int)
 	// OnGap is told when the table was altered, or an interface is out of its sight.
 	OnGap func(Gap)
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hedgerow-dns/hedgerow/internal/boundary/nft"
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 )
 
 // Firewall is an installed table, and the sockets that watch it.
@@ -57,9 +58,9 @@ func (f *Firewall) Run(ctx context.Context) error {
 	group.Go(func() error { return f.watchTable(ctx) })
 	group.Go(func() error { return f.watchPorts(ctx) })
 	group.Go(func() error {
-		return nft.ReadLog(ctx, f.packets, func(r nft.Refusal) {
-			f.refused.Add(uint64(r.Count))
-			f.config.OnRefusal(r)
+		return nft.ReadLog(ctx, f.packets, func(r client.Refusal, count int) {
+			f.refused.Add(uint64(count))
+			f.config.OnRefusal(r, count)
 		})
 	})
 	return group.Wait()

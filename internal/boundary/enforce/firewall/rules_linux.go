@@ -7,6 +7,7 @@ import (
 	"github.com/google/nftables/expr"
 
 	"github.com/hedgerow-dns/hedgerow/internal/boundary/nft"
+	"github.com/hedgerow-dns/hedgerow/policy"
 )
 
 const (
@@ -37,9 +38,9 @@ func newTable() *nftables.Table {
 // queueRules queues all that a table holds, in the order that a packet meets it.
 func queueRules(conn *nftables.Conn, table *nftables.Table, interfaces Interfaces) error {
 	r := ruleset{conn, table, interfaces}
-	r.refuse("refuse_protocol", ReasonProtocol)
-	r.refuse("refuse_stray", ReasonStray)
-	r.refuse("refuse_rate", nft.ReasonRate)
+	r.refuse("refuse_protocol", policy.ReasonProtocol)
+	r.refuse("refuse_stray", policy.ReasonStray)
+	r.refuse("refuse_rate", policy.ReasonConnectionLimit)
 	r.checkSource()
 	r.redirect()
 	if err := r.divert(); err != nil {
@@ -68,7 +69,7 @@ func (r ruleset) each(rule func(...nft.Word), side func(string) nft.Word, words 
 }
 
 // refuse records a packet and tells its sender, so that it falls back at once.
-func (r ruleset) refuse(name, reason string) {
+func (r ruleset) refuse(name string, reason policy.Reason) {
 	rule := r.chain(name)
 	rule(nft.Log(reason))
 	rule(nft.Reset())
@@ -78,7 +79,7 @@ func (r ruleset) refuse(name, reason string) {
 // checkSource drops without an answer, which would go to the address's owner.
 func (r ruleset) checkSource() {
 	rule := r.hook(sourceChain, nftables.ChainTypeFilter, nftables.ChainHookPrerouting, prioritySource)
-	r.each(rule, nft.From, nft.NoPathBack(), nft.Log(ReasonSource), nft.Drop())
+	r.each(rule, nft.From, nft.NoPathBack(), nft.Log(policy.ReasonBadSource), nft.Drop())
 }
 
 // linkLocal sources pass the reverse-path check on every interface. Serving
@@ -134,7 +135,7 @@ func (r ruleset) admit() {
 	for _, listener := range listeners() {
 		rule(nft.Redirected(), listener, nft.Accept())
 	}
-	rule(linkLocal(), nft.Port(nft.UDP, dnsPort), nft.Log(ReasonSource), nft.Drop())
+	rule(linkLocal(), nft.Port(nft.UDP, dnsPort), nft.Log(policy.ReasonBadSource), nft.Drop())
 	// Before replies pass: a flow to another resolver that was open before the
 	// rules looks inbound if that resolver speaks next.
 	rule(nft.Port(nft.UDP, dnsPort), nft.Goto("refuse_stray"))
@@ -152,8 +153,8 @@ func (r ruleset) admit() {
 	rule(nft.Protocol(nft.ICMPv6), nft.State(expr.CtStateBitRELATED), nft.Accept())
 
 	// A segment that comes far too late is invalid, and a reset would end a good connection.
-	rule(nft.State(expr.CtStateBitINVALID), nft.Log(ReasonStray), nft.Drop())
-	rule(linkLocal(), nft.Protocol(nft.TCP), nft.Log(ReasonSource), nft.Drop())
+	rule(nft.State(expr.CtStateBitINVALID), nft.Log(policy.ReasonStray), nft.Drop())
+	rule(linkLocal(), nft.Protocol(nft.TCP), nft.Log(policy.ReasonBadSource), nft.Drop())
 	rule(nft.Protocol(nft.TCP), nft.Goto("refuse_stray"))
 	rule(nft.Goto("refuse_protocol"))
 

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hedgerow-dns/hedgerow/internal/boundary/nft"
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 )
 
 // acceptTimeout bounds the wait for a gate that has stopped accepting, as when out of descriptors.
@@ -64,6 +65,6 @@ func (l *Listeners) adopt(fd, position int) error {
 }
 
 // ReadRefusals reports the packets that reached no listener, until ctx ends.
-func (l Listeners) ReadRefusals(ctx context.Context, report func(nft.Refusal)) error {
+func (l Listeners) ReadRefusals(ctx context.Context, report func(client.Refusal, int)) error {
 	return nft.ReadLog(ctx, l.refused, report)
 }

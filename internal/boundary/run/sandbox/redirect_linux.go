@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hedgerow-dns/hedgerow/internal/boundary/nft"
+	"github.com/hedgerow-dns/hedgerow/policy"
 )
 
 // reasonProtocol marks packets that are neither TCP nor DNS.
@@ -32,7 +33,7 @@ func redirect(addresses []netip.Addr) error {
 	unify := hook("unify", nftables.ChainTypeNAT, nftables.ChainHookPostrouting, nftables.ChainPriorityNATSource)
 
 	tooFast := nft.Chain(conn, &nftables.Chain{Table: table, Name: "too_fast"})
-	tooFast(nft.Log(nft.ReasonRate), nft.Reset())
+	tooFast(nft.Log(policy.ReasonConnectionLimit), nft.Reset())
 
 	for _, self := range addresses {
 		own := nft.Destination(netip.PrefixFrom(self, self.BitLen()))

@@ -5,7 +5,7 @@ package sandbox
 import (
 	"context"
 
-	"github.com/hedgerow-dns/hedgerow/internal/boundary/nft"
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 )
 
 // Sandbox cannot be made on this system.
@@ -31,7 +31,7 @@ func (*Sandbox) Listeners() (Listeners, error) { return Listeners{}, needsLinux(
 func (*Sandbox) Wait() (Result, error) { return Result{}, needsLinux() }
 
 // ReadRefusals always returns a [*Refusal].
-func (Listeners) ReadRefusals(context.Context, func(nft.Refusal)) error { return needsLinux() }
+func (Listeners) ReadRefusals(context.Context, func(client.Refusal, int)) error { return needsLinux() }
 
 // AwaitAccepted does nothing.
 func (Listeners) AwaitAccepted() {}

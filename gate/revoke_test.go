@@ -70,7 +70,7 @@ func TestConnectionLastsWhileOneOfItsNamesIsAllowed(t *testing.T) {
 func TestReloadDuringTheDial(t *testing.T) {
 	r := newRig(t, usualRules)
 	got := r.sink(shared+":80", "")
-	r.gate.dial = func(ctx context.Context, to netip.AddrPort) (*net.TCPConn, error) {
+	r.dialer = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 		r.save(r.sources.Policy, "default block\n")
 		return r.dialPlace(ctx, to)
 	}

@@ -1,40 +1,14 @@
-// Package nft holds what the two boundaries share of netfilter: the words that
-// their rules are written in, and a tally of the packets that they refuse.
+// Package nft holds what the two boundaries share of netfilter: the expressions
+// that their rules are made of, and a reader of the packets that they refuse.
 package nft
 
 import (
 	"encoding/binary"
-	"net"
 	"net/netip"
 	"strconv"
+
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 )
-
-// A Refusal stands for like packets that were refused within about a second.
-// Past the tally's bounds it keeps less: first it loses the destination,
-// protocol and port, and then the source.
-type Refusal struct {
-	Reason              string // as given to Log, or ReasonOverflow
-	Interface           int    // the index of the one that they came in on, or 0
-	Source, Destination netip.Addr
-	Protocol            string
-	Port                uint16
-	Count               int
-}
-
-// Origin says where the packets came from, as in "from 10.0.3.7 on br0".
-func (r *Refusal) Origin() string {
-	origin := "from several sources"
-	if r.Source.IsValid() {
-		origin = "from " + r.Source.String()
-	}
-	if link, err := net.InterfaceByIndex(r.Interface); err == nil {
-		origin += " on " + link.Name
-	}
-	return origin
-}
-
-// ReasonOverflow counts packets that came too fast for the kernel to report.
-const ReasonOverflow = "overflow"
 
 // IP protocol numbers, from the IANA registry.
 const (
@@ -52,7 +26,7 @@ const (
 
 // describe fills in what the start of an IP packet says. The sandbox wrote it,
 // so any part may be cut short.
-func (r *Refusal) describe(packet []byte) {
+func describe(r *client.Refusal, packet []byte) {
 	const ipv4Header, ipv6Header = 20, 40
 	var protocol byte
 	var offset int

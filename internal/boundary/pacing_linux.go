@@ -1,4 +1,4 @@
-package gate
+package boundary
 
 import (
 	"net"
@@ -7,11 +7,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// stopPacing has the connections of l send as fast as their clients read. The
+// StopPacing has the connections of l send as fast as their clients read. The
 // link to a sandbox is inside this machine and cannot be congested, yet where
 // BBR is the default it spends a timer and a wake-up on every burst. Reno is the
 // one algorithm that every kernel lets every user choose. Failing only costs speed.
-func stopPacing(l net.Listener) {
+func StopPacing(l net.Listener) {
 	socket, ok := l.(syscall.Conn)
 	if !ok {
 		return

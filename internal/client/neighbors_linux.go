@@ -1,4 +1,4 @@
-package gate
+package client
 
 import (
 	"net/netip"
@@ -6,14 +6,14 @@ import (
 	"github.com/vishvananda/netlink"
 )
 
-// listNeighbours reads the kernel's ARP and neighbour discovery tables. A
+// listNeighbors reads the kernel's ARP and neighbor discovery tables. A
 // listing that fails or is cut short shares fewer leases, which is the safe side.
-func listNeighbours() (all []neighbour) {
+func listNeighbors() (all []neighbor) {
 	entries, _ := netlink.NeighList(0, netlink.FAMILY_ALL)
 	for _, entry := range entries {
 		addr, ok := netip.AddrFromSlice(entry.IP)
 		if ok && len(entry.HardwareAddr) > 0 && entry.State&netlink.NUD_NOARP == 0 {
-			all = append(all, neighbour{addr.Unmap(), card{entry.LinkIndex, string(entry.HardwareAddr)}})
+			all = append(all, neighbor{addr.Unmap(), nic{entry.LinkIndex, string(entry.HardwareAddr)}})
 		}
 	}
 	return all

@@ -1,27 +1,35 @@
-package gate
+package boundary
 
 import (
-	"cmp"
 	"encoding/binary"
 	"net"
 	"net/netip"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hedgerow-dns/hedgerow/gate"
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 )
 
-// originalDestination asks connection tracking where conn was going before it
-// was redirected.
-func originalDestination(conn *net.TCPConn) (target netip.AddrPort, err error) {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return target, err
+// OriginalTarget asks connection tracking where conn was going before it was
+// redirected. The target is zero if it was not redirected.
+func OriginalTarget(conn net.Conn) (target gate.Target) {
+	tcp, ok := conn.(*net.TCPConn)
+	if !ok {
+		return target
 	}
-	ask := original6
-	if addressOf(conn.LocalAddr()).Addr().Is4() {
+	own, ask := tcp.LocalAddr().(*net.TCPAddr).AddrPort(), original6
+	own = netip.AddrPortFrom(client.Addr(own.Addr()), own.Port())
+	if own.Addr().Is4() {
 		ask = original4
 	}
-	controlErr := raw.Control(func(fd uintptr) { target, err = ask(int(fd)) })
-	return target, cmp.Or(controlErr, err)
+	raw, _ := tcp.SyscallConn() // fails only for a nil connection
+	_ = raw.Control(func(fd uintptr) {
+		if addr, err := ask(int(fd)); err == nil && addr != own {
+			target.Addr = addr
+		}
+	})
+	return target
 }
 
 // The unix package has no getsockopt for a socket address, so these two borrow

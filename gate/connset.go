@@ -1,0 +1,79 @@
+package gate
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A connSet is the open connections. The zero value is empty.
+type connSet struct {
+	draining atomic.Bool
+	running  sync.WaitGroup
+
+	mu    sync.Mutex
+	conns map[*connection]struct{}
+}
+
+// add reports false once the set is draining.
+func (s *connSet) add(c *connection) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.draining.Load() {
+		return false
+	}
+	if s.conns == nil {
+		s.conns = map[*connection]struct{}{}
+	}
+	s.conns[c] = struct{}{}
+	s.running.Add(1)
+	return true
+}
+
+func (s *connSet) remove(c *connection) {
+	defer s.running.Done()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.conns, c)
+}
+
+func (s *connSet) each(visit func(*connection)) {
+	s.mu.Lock()
+	conns := slices.Collect(maps.Keys(s.conns))
+	s.mu.Unlock()
+	for _, c := range conns {
+		visit(c)
+	}
+}
+
+// drain ends every connection: at once if its client has no more to send, else
+// when it has, or after drainTimeout.
+func (s *connSet) drain() {
+	s.draining.Store(true)
+	s.each(func(c *connection) {
+		if c.sentAll.Load() {
+			c.abort(errStopped)
+		}
+	})
+	deadline := time.AfterFunc(drainTimeout, func() { s.each(func(c *connection) { c.abort(errStopped) }) })
+	defer deadline.Stop()
+	s.running.Wait()
+}
+
+// revokeOnChange evaluates every connection again after each reload, expiry or
+// change of identity.
+func (g *Gate) revokeOnChange(ctx context.Context) {
+	for {
+		// Asked for before the pass, so that a change during it is not missed.
+		changed := g.config.Resolver.Config().Policies.Changed()
+		g.open.each((*connection).revokeIfBlocked)
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}

@@ -1,0 +1,90 @@
+// Package run is the boundary of "hedgerow run": it puts one command, in a
+// sandbox, behind a server of its own.
+package run
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/hedgerow-dns/hedgerow/audit"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/run/sandbox"
+	"github.com/hedgerow-dns/hedgerow/internal/insight/recap"
+	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/resolver"
+	"github.com/hedgerow-dns/hedgerow/server"
+)
+
+// A Result is how a command ended, and what it was refused.
+type Result struct {
+	sandbox.Result
+	Refused []recap.Line
+}
+
+// Command runs a command in box, behind a server made from config. The command's
+// Hide lists Hedgerow's own directories; the policy and the log are added to it.
+func Command(ctx context.Context, box *sandbox.Sandbox, command sandbox.Command, config server.Config) (result Result, err error) {
+	files, err := guardFiles(&config, command.Hide)
+	if err != nil {
+		return result, err
+	}
+	defer files.close()
+	var refused recap.Recap
+	config.Audit.OnRecord, config.Quiet = refused.Add, true
+	s, err := server.New(config)
+	if err != nil {
+		return result, err
+	}
+	listeners, err := start(box, command, files)
+	if err != nil {
+		return result, errors.Join(err, s.Close())
+	}
+	defer listeners.Close()
+	attach(s, listeners)
+
+	ctx, stop := context.WithCancel(ctx)
+	served := make(chan error, 1)
+	go func() { served <- s.Run(ctx) }()
+	result.Result, err = box.Wait()
+	recordExposed(s, result.Exposed)
+	listeners.AwaitAccepted()
+	stop()
+	err = errors.Join(err, <-served)
+
+	result.Refused = refused.Lines(s.Policies().Current().Main(), time.Now())
+	return result, err
+}
+
+func start(box *sandbox.Sandbox, command sandbox.Command, files *guardedFiles) (_ sandbox.Listeners, err error) {
+	if command.Hide, err = files.hidden(); err != nil {
+		return sandbox.Listeners{}, err
+	}
+	if err := box.Start(command); err != nil {
+		return sandbox.Listeners{}, err
+	}
+	return box.Listeners()
+}
+
+func attach(s *server.Server, listeners sandbox.Listeners) {
+	for _, l := range listeners.Gate {
+		boundary.StopPacing(l)
+	}
+	addrs := sandbox.Addresses()
+	s.Attach(server.Boundary{
+		DNS:  resolver.Listener{UDP: listeners.DNSUDP, TCP: listeners.DNSTCP},
+		Gate: listeners.Gate, Target: boundary.OriginalTarget, Siblings: addrs[:],
+		Run: func(ctx context.Context) error { return listeners.ReadRefusals(ctx, s.Resolver().Clients().Record) },
+	})
+}
+
+func recordExposed(s *server.Server, files []string) {
+	const message = "was replaced or removed during the run, so for a moment the command could read or change it"
+	for _, file := range files {
+		_ = s.Audit().Write(&audit.Record{ // the log reports its own failures
+			Kind: audit.KindGap, Verdict: policy.Verdict{Reason: policy.ReasonExposed}, File: file, Message: message,
+			Labels: s.Policies().Sources().Labels,
+		})
+		s.Logger().Warn().Msgf("%s %s; check it, or keep it in Hedgerow's own directories", file, message)
+	}
+}

@@ -1,0 +1,77 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// A Rate is something that a client may do only so often.
+type Rate int
+
+// The rates.
+const (
+	Queries Rate = iota // its own, and the gate's look-ups for it
+	Dials               // the gate's, for it
+	rateCount
+)
+
+const (
+	// queriesPerDial sets the rate of dials to the firewall's rate of new
+	// connections, at the default limit.
+	queriesPerDial = 4
+	// queryBurst is how much of its rate of queries a client may save up. It may
+	// save up as many dials.
+	queryBurst = 10 * time.Second
+	// maxDelay is how long Wait slows a client before it refuses. More would run
+	// into the client's own timeouts.
+	maxDelay = 5 * time.Second
+)
+
+// ErrRate is the error of [Usage.Wait] for a client that is too far over a rate.
+var ErrRate = errors.New("the client is over its rate limit")
+
+type rateLimit struct{ interval, burst time.Duration }
+
+func rateLimits(queriesPerSecond int) [rateCount]rateLimit {
+	interval := time.Second / time.Duration(queriesPerSecond)
+	return [...]rateLimit{
+		Queries: {interval, queryBurst},
+		Dials:   {queriesPerDial * interval, queriesPerDial * queryBurst},
+	}
+}
+
+// Allow charges one event to the client, unless that is over its rate.
+func (u *Usage) Allow(r Rate, now time.Time) bool { return u.reserve(r, now, 0) <= 0 }
+
+// Wait charges one event to the client, and returns when its rate permits that.
+// It fails with [ErrRate] at once if that would take too long.
+func (u *Usage) Wait(ctx context.Context, r Rate) error {
+	delay := u.reserve(r, time.Now(), maxDelay)
+	switch {
+	case delay <= 0:
+		return nil
+	case delay > maxDelay:
+		return ErrRate
+	}
+	select {
+	case <-time.After(delay):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// reserve returns how long one more event must wait, and charges it if that is
+// within patience. It is a token bucket kept as a single time: the generic cell
+// rate algorithm.
+func (u *Usage) reserve(r Rate, at time.Time, patience time.Duration) time.Duration {
+	limit, now := u.table.limits[r], at.Sub(u.table.epoch)
+	for {
+		old := u.paidUntil[r].Load()
+		paid := max(time.Duration(old), now) + limit.interval
+		if delay := paid - now - limit.burst; delay > patience || u.paidUntil[r].CompareAndSwap(old, int64(paid)) {
+			return delay
+		}
+	}
+}

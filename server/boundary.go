@@ -1,0 +1,63 @@
+package server
+
+import (
+	"context"
+	"net"
+	"net/netip"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hedgerow-dns/hedgerow/gate"
+	"github.com/hedgerow-dns/hedgerow/resolver"
+)
+
+// A Boundary is a way in for the traffic of sandboxes, which must have no other way out.
+type Boundary struct {
+	// DNS is where their queries arrive. Any source is served, and its answers become leases.
+	DNS resolver.Listener
+	// Gate is where their connections arrive.
+	Gate []net.Listener
+	// Target says where one of those connections was going.
+	Target func(net.Conn) gate.Target
+
+	// Siblings, if set, are the addresses of one sandbox. They share their leases.
+	Siblings []netip.Addr
+	// Run, if set, runs beside the server until its context ends. Its error stops the server.
+	Run func(context.Context) error
+	// Counters, if set, reports the boundary's own counters at each scrape of the metrics.
+	Counters func(report func(name, help string, value uint64))
+}
+
+// Attach adds a boundary, and takes charge of its listeners. Call it before Run,
+// on a server that has a resolver.
+func (s *Server) Attach(b Boundary) {
+	s.ownDNS(b.DNS)
+	for _, l := range b.Gate {
+		s.own(l, l.Addr())
+	}
+	s.resolver.Clients().AddNIC(b.Siblings...)
+	if b.Run != nil {
+		s.tasks = append(s.tasks, b.Run)
+	}
+	if b.Counters != nil {
+		s.metrics.Counters = append(s.metrics.Counters, b.Counters)
+	}
+	s.boundaries = append(s.boundaries, b)
+}
+
+// startBoundaries returns their gate, or nil if there are none. By now every listener is known.
+func (s *Server) startBoundaries(ctx context.Context, group *errgroup.Group) *gate.Gate {
+	if len(s.boundaries) == 0 {
+		return nil
+	}
+	g := gate.New(gate.Config{Resolver: s.resolver, Dialer: s.config.Dialer, Forbidden: s.forbidden})
+	s.metrics.Gate = g
+	for _, b := range s.boundaries {
+		b.DNS.Gate = g
+		s.dns = append(s.dns, b.DNS)
+		for _, l := range b.Gate {
+			group.Go(func() error { return g.Serve(ctx, l, b.Target) })
+		}
+	}
+	return g
+}
