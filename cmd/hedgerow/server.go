@@ -66,7 +66,7 @@ func withAdvice(c *cli.Context, err error) error {
 		return bindError(e)
 	}
 	if errors.Is(err, upstream.ErrNoUpstream) {
-		return fmt.Errorf("%w: name one with --upstream", err)
+		return fmt.Errorf("%w: name a resolver with --upstream", err)
 	}
 	if errors.Is(err, server.ErrNeedsTLS) {
 		return usagef(c, "--admin %s: %w: give --admin-cert and --admin-key, or --admin-behind-proxy if a proxy provides it", c.String("admin"), err)

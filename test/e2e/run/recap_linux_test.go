@@ -1,6 +1,8 @@
 package run
 
 import (
+	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -60,4 +62,12 @@ func TestLongListIsCut(t *testing.T) {
 		t.Errorf("want a heading, 20 hosts and a pointer, got %s", result)
 	}
 	wantText(t, result.Stderr, "hedgerow suggest")
+}
+
+func TestTheListAsJSON(t *testing.T) {
+	result := newMachine(t).run("getent hosts new.test", "--log-format", "json")
+	var line struct{ Level, Target, Why, Fix, Message string }
+	if err := json.Unmarshal([]byte(result.Stderr), &line); err != nil || fmt.Sprint(line) != "{warn new.test matches no rule --allow new.test blocked}" {
+		t.Errorf("got %s", result)
+	}
 }
