@@ -118,7 +118,7 @@ func (g *Gate) Serve(ctx context.Context, l net.Listener, target func(net.Conn) 
 		case err == nil:
 			g.Handle(conn, target(conn))
 		case ctx.Err() != nil:
-			return nil //nolint:nilerr // The listener was closed to stop.
+			return nil // the listener was closed to stop
 		case errors.Is(err, net.ErrClosed):
 			return fmt.Errorf("the gate's listener: %w", err)
 		default:
