@@ -38,11 +38,11 @@ func (h *harness) gate() error {
 		return err
 	}
 	var relays []*relay
-	for _, name := range []string{report.Product, squid, tinyproxy, direct} {
-		if name == direct || h.wants(name) {
-			r, err := h.startRelay(name)
+	for _, subject := range append(slices.Clip(h.builds), build{name: squid}, build{name: tinyproxy}, build{name: direct}) {
+		if h.wants(subject.name) {
+			r, err := h.startRelay(subject)
 			if err != nil {
-				return fmt.Errorf("%s: %w", name, err)
+				return fmt.Errorf("%s: %w", subject.name, err)
 			}
 			defer r.stop()
 			relays = append(relays, r)

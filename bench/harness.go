@@ -29,6 +29,7 @@ var configs embed.FS
 type harness struct {
 	options
 	dir       string
+	builds    []build
 	cores     []int // a server gets the first; the harness and the upstream have the last
 	rules     []load.Rule
 	upstream  *server
@@ -41,6 +42,9 @@ type harness struct {
 	report  report.Report
 	charted []*report.Row
 }
+
+// A build is a binary of Hedgerow: the one that goals are about, or a baseline.
+type build struct{ name, binary string }
 
 func newHarness(o options) (*harness, error) {
 	h := &harness{
@@ -58,7 +62,19 @@ func newHarness(o options) (*harness, error) {
 		Command: strings.Join(append([]string{"go run ./bench"}, os.Args[1:]...), " "),
 		Seed:    o.seed, Machine: machine(len(h.cores)), Versions: map[string]string{},
 	}
-	h.noteVersion(report.Product, h.hedgerow, "--version")
+	if h.wants(report.Product) {
+		h.builds = []build{{report.Product, h.hedgerow}}
+	}
+	for _, path := range o.baselines {
+		name := filepath.Base(path)
+		if slices.Contains(subjects(), name) {
+			return nil, fmt.Errorf("-baseline %s: give the file a name of its own, such as its commit", path)
+		}
+		h.builds = append(h.builds, build{name, path})
+	}
+	for _, b := range h.builds {
+		h.noteVersion(b.name, b.binary, "--version")
+	}
 	if err := writeFile(filepath.Join(h.dir, "clients"), clientsFile(manyClients)); err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -77,6 +78,7 @@ func suites() []suite {
 type options struct {
 	suites, servers     []string
 	hedgerow, json, svg string
+	baselines           []string
 	rounds, window      int
 	duration            time.Duration
 	scale               float64
@@ -92,6 +94,11 @@ func parseOptions() options {
 	listFlag(&o.suites, "suites", "suites or groups to run (default dns)", names)
 	listFlag(&o.servers, "servers", "what to measure (default all)", subjects())
 	flag.StringVar(&o.hedgerow, "hedgerow", "", "measure this `binary` instead of building one")
+	flag.Func("baseline", "also measure this other `binary` of Hedgerow, under its file's name; repeatable", func(path string) error {
+		path, err := filepath.Abs(path)
+		o.baselines = append(o.baselines, path)
+		return err
+	})
 	flag.StringVar(&o.json, "json", "", "also write the report to this `file` as JSON")
 	flag.StringVar(&o.svg, "svg", "", "also write a chart to this `file`")
 	flag.IntVar(&o.rounds, "rounds", 3, "runs of each case for each server")
@@ -124,7 +131,7 @@ func (o options) runs(s suite) bool {
 }
 
 func (o options) wants(subject string) bool {
-	return o.servers == nil || slices.Contains(o.servers, subject)
+	return o.servers == nil || slices.Contains(o.servers, subject) || !slices.Contains(subjects(), subject) // a baseline, or direct
 }
 
 func (o options) scaled(n int) int { return max(1, int(float64(n)*o.scale)) }

@@ -109,7 +109,7 @@ func (h *harness) lookupCost(many []load.Rule) error {
 	var servers []*server
 	defer func() { stopAll(servers) }()
 	for _, rules := range policies {
-		s, err := h.start(hedgerowProduct(h.hedgerow), rules, h.cores[:1])
+		s, err := h.start(hedgerowProduct(h.builds[0]), rules, h.cores[:1])
 		if err != nil {
 			return err
 		}

@@ -30,6 +30,8 @@ type product struct {
 	reload func(*server) error
 	// logMark is in exactly one log line for each query.
 	logMark string
+	// isHedgerow means that it has no settings file, and rotates its own log.
+	isHedgerow bool
 	// perConnection is how many queries it takes before closing a TCP connection, if limited.
 	perConnection int
 }
@@ -40,11 +42,11 @@ func subjects() []string {
 	return append(peers(), report.Product, reflector, squid, tinyproxy, bubblewrap, "jq")
 }
 
-func hedgerowProduct(binary string) product {
+func hedgerowProduct(b build) product {
 	return product{
-		name: report.Product,
+		name: b.name, isHedgerow: true,
 		command: func(s *server) *exec.Cmd {
-			return exec.Command(binary, "serve", "--listen", s.Listen.String(), "--upstream", s.Upstream.String(),
+			return exec.Command(b.binary, "serve", "--listen", s.Listen.String(), "--upstream", s.Upstream.String(),
 				"--policy", "rules", "--clients", "../clients", "--audit-log", s.Log, "--rate-limit", "10000000")
 		},
 		rule:   func(_ *server, r load.Rule) string { return "allow " + r.String() },

@@ -20,7 +20,6 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/bench/internal/load"
 	"github.com/hedgerow-dns/hedgerow/bench/internal/proc"
-	"github.com/hedgerow-dns/hedgerow/bench/internal/report"
 	"github.com/hedgerow-dns/hedgerow/bench/internal/web"
 )
 
@@ -41,31 +40,33 @@ type relay struct {
 }
 
 // startRelay starts a client, and what stands between it and the origin, free to use every core.
-func (h *harness) startRelay(name string) (*relay, error) {
+func (h *harness) startRelay(subject build) (*relay, error) {
+	name := subject.name
 	// Logs are in memory, because tinyproxy syncs its file after each line.
 	dir, err := os.MkdirTemp("/dev/shm", name)
 	if err != nil {
 		return nil, err
 	}
 	r := &relay{name: name, Dir: dir, Log: dir + "/hedgerow/audit.jsonl", Descriptors: descriptorLimit()}
-	r.log = queryLog{path: r.Log, kept: true, mark: map[string]string{
-		report.Product: `"kind":"connect"`, squid: "/200 ", tinyproxy: "Request (",
-	}[name]}
+	r.log = queryLog{path: r.Log, kept: true}
 	if err := os.Mkdir(filepath.Dir(r.Log), 0o700); err != nil {
 		return nil, err
 	}
 	cmd := self("client")
 	switch name {
-	case report.Product:
-		sandboxed := h.sandboxed(dir, cmd.Path)
-		sandboxed.Env = append(sandboxed.Env, roleVariable+"=client")
-		cmd = sandboxed
 	case squid:
+		r.log.mark = "/200 "
 		h.noteVersion(name, "squid", "-v")
 		err = h.startProxy(r, "squid -N -f DIR/config")
 	case tinyproxy:
+		r.log.mark = "Request ("
 		h.noteVersion(name, "tinyproxy", "-v")
 		err = h.startProxy(r, "tinyproxy -d -c DIR/config")
+	case direct:
+	default:
+		r.log.mark = `"kind":"connect"`
+		cmd = h.sandboxed(subject, dir, cmd.Path)
+		cmd.Env = append(cmd.Env, roleVariable+"=client")
 	}
 	jobs, inErr := cmd.StdinPipe()
 	results, outErr := cmd.StdoutPipe()
@@ -78,8 +79,8 @@ func (h *harness) startRelay(name string) (*relay, error) {
 }
 
 // sandboxed returns "hedgerow run" for a program, with its state under dir.
-func (h *harness) sandboxed(dir, program string) *exec.Cmd {
-	cmd := exec.Command(h.hedgerow, "run", "--upstream", h.upstream.Listen.String(), "--", program)
+func (h *harness) sandboxed(b build, dir, program string) *exec.Cmd {
+	cmd := exec.Command(b.binary, "run", "--upstream", h.upstream.Listen.String(), "--", program)
 	cmd.Env = append(os.Environ(), "XDG_STATE_HOME="+dir)
 	return cmd
 }

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/bench/internal/proc"
-	"github.com/hedgerow-dns/hedgerow/bench/internal/report"
 )
 
 const bubblewrap = "bwrap"
@@ -24,16 +23,18 @@ func (h *harness) sandbox() error {
 	}
 	h.noteVersion(bubblewrap, "bwrap", "--version")
 	commands := map[string]func() *exec.Cmd{
-		report.Product: func() *exec.Cmd { return h.sandboxed(os.Getenv("XDG_STATE_HOME"), "true") },
 		bubblewrap: func() *exec.Cmd {
 			return exec.Command("bwrap", strings.Fields("--unshare-user --unshare-net --unshare-pid --cap-drop ALL "+
 				"--dev-bind / / --proc /proc --tmpfs /run --die-with-parent true")...)
 		},
 		direct: func() *exec.Cmd { return exec.Command("true") },
 	}
-	names := slices.DeleteFunc([]string{report.Product, bubblewrap, direct}, func(name string) bool {
-		return name != direct && !h.wants(name)
-	})
+	var names []string
+	for _, b := range h.builds {
+		commands[b.name] = func() *exec.Cmd { return h.sandboxed(b, os.Getenv("XDG_STATE_HOME"), "true") }
+		names = append(names, b.name)
+	}
+	names = slices.DeleteFunc(append(names, bubblewrap, direct), func(name string) bool { return !h.wants(name) })
 	row := h.row("Run true", "ms")
 	for round := range h.rounds {
 		for _, name := range inTurn(round, names) {

@@ -17,7 +17,6 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/bench/internal/load"
 	"github.com/hedgerow-dns/hedgerow/bench/internal/proc"
-	"github.com/hedgerow-dns/hedgerow/bench/internal/report"
 )
 
 const (
@@ -39,8 +38,11 @@ type server struct {
 
 // products returns the DNS servers to measure.
 func (h *harness) products() []product {
-	all := append([]product{hedgerowProduct(h.hedgerow)}, peerProducts()...)
-	return slices.DeleteFunc(all, func(p product) bool { return !h.wants(p.name) })
+	var all []product
+	for _, b := range h.builds {
+		all = append(all, hedgerowProduct(b))
+	}
+	return slices.DeleteFunc(append(all, peerProducts()...), func(p product) bool { return !h.wants(p.name) })
 }
 
 // floor returns the reflector, if it is wanted.
@@ -56,11 +58,11 @@ func (h *harness) prepare(p product) (*server, error) {
 	s := &server{product: p, Listen: h.nextAddress()}
 	s.Dir = filepath.Join(h.dir, fmt.Sprint(p.name, "-", s.Listen.Port()))
 	s.Log = filepath.Join(s.Dir, "log", "queries.jsonl")
-	s.log = queryLog{path: s.Log, mark: p.logMark, kept: p.name == report.Product}
+	s.log = queryLog{path: s.Log, mark: p.logMark, kept: p.isHedgerow}
 	if h.upstream != nil {
 		s.Upstream = h.upstream.Listen
 	}
-	if err := os.MkdirAll(filepath.Dir(s.Log), 0o755); err != nil || p.name == report.Product || p.name == reflector {
+	if err := os.MkdirAll(filepath.Dir(s.Log), 0o755); err != nil || p.isHedgerow || p.name == reflector {
 		return s, err
 	}
 	return s, writeConfig(p.name, s.Dir+"/config", s)

@@ -23,7 +23,7 @@ func (h *harness) spread() error {
 	if !h.wants(report.Product) {
 		return nil
 	}
-	s, err := h.start(hedgerowProduct(h.hedgerow), h.rules, h.cores)
+	s, err := h.start(hedgerowProduct(h.builds[0]), h.rules, h.cores)
 	if err != nil {
 		return err
 	}

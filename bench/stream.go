@@ -58,7 +58,9 @@ func (h *harness) stream() error {
 			peak.Add(subject, c.peak)
 		}
 		for range h.rounds {
-			run(report.Product, whole, h.hedgerow)
+			for _, b := range h.builds {
+				run(b.name, whole, b.binary)
+			}
 			run("jq", part, "jq", "-c", "--arg", "busy", part.busyHost, twin[1])
 		}
 		each.Beat(10, "jq")
