@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce/firewall"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce"
 	"github.com/hedgerow-dns/hedgerow/internal/insight/render"
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 	"github.com/hedgerow-dns/hedgerow/policy"
@@ -14,7 +14,7 @@ import (
 )
 
 // logBanner says what serve has set up.
-func logBanner(s *server.Server, config server.Config, enforced firewall.Interfaces) {
+func logBanner(s *server.Server, config server.Config, enforced enforce.Interfaces) {
 	row := func(topic string, applies bool, text string) {
 		if applies {
 			s.Logger().Info().Str(terminal.TopicField, topic).Msg(text)

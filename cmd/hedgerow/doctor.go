@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce/firewall"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce"
 	"github.com/hedgerow-dns/hedgerow/internal/doctor"
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
@@ -60,7 +60,7 @@ func doctorSetup(c *cli.Context) (setup doctor.Setup, err error) {
 	if setup.Upstream.Servers, err = parseEach(c, "upstream", upstream.ParseAddress); err != nil {
 		return setup, err
 	}
-	setup.Interfaces, err = parseEach(c, "enforce", firewall.ParseInterface)
+	setup.Interfaces, err = parseEach(c, "enforce", enforce.ParseInterface)
 	return setup, err
 }
 

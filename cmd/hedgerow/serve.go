@@ -14,7 +14,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce"
-	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce/firewall"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/server"
@@ -60,7 +59,7 @@ func serve(c *cli.Context) error {
 	// Nor must the only resolver die because whoever read its messages has gone.
 	signal.Ignore(syscall.SIGPIPE)
 
-	interfaces, err := parseEach(c, "enforce", firewall.ParseInterface)
+	interfaces, err := parseEach(c, "enforce", enforce.ParseInterface)
 	if err != nil {
 		return err
 	}

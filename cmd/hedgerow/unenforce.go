@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce/firewall"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce"
 )
 
 func unenforceCommand() *cli.Command {
@@ -18,14 +18,14 @@ func unenforceCommand() *cli.Command {
 }
 
 func unenforce(c *cli.Context) error {
-	interfaces, err := firewall.Remove()
+	interfaces, err := enforce.Remove()
 	switch {
 	case err != nil:
 		return err
 	case len(interfaces) == 0:
 		notef(c, "no interface was enforced")
 	default:
-		notef(c, "removed the table inet %s; no longer enforcing %s", firewall.Table, interfaces)
+		notef(c, "removed the table inet %s; no longer enforcing %s", enforce.Table, interfaces)
 	}
 	return nil
 }

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce/firewall"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce"
 )
 
 // dockerTimeout bounds each request to a daemon that hangs.
@@ -38,7 +38,7 @@ type (
 
 // checkContainers looks for Docker containers that are behind an enforced bridge and
 // can still bypass it.
-func checkContainers(ctx context.Context, host string, enforced firewall.Interfaces) []Finding {
+func checkContainers(ctx context.Context, host string, enforced enforce.Interfaces) []Finding {
 	socket, local := strings.CutPrefix(cmp.Or(host, "unix:///var/run/docker.sock"), "unix://")
 	if !local {
 		return []Finding{newFinding(Warn, "containers were not checked: DOCKER_HOST is not a Unix socket")}
@@ -57,7 +57,7 @@ func checkContainers(ctx context.Context, host string, enforced firewall.Interfa
 	return findings
 }
 
-func (c container) check(networks map[string]network, enforced firewall.Interfaces) []Finding {
+func (c container) check(networks map[string]network, enforced enforce.Interfaces) []Finding {
 	name := strings.TrimPrefix(c.Name, "/")
 	var findings []Finding
 	var behind, embedded bool

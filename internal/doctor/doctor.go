@@ -8,7 +8,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce/firewall"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
 )
 
@@ -61,7 +61,7 @@ type Setup struct {
 	AuditLog   string
 	Listen     []netip.AddrPort
 	Upstream   upstream.Config
-	Interfaces firewall.Interfaces
+	Interfaces enforce.Interfaces
 	DockerHost string // as in DOCKER_HOST
 }
 
@@ -70,7 +70,7 @@ type Setup struct {
 func Examine(ctx context.Context, setup Setup, topics ...Topic) Report {
 	if len(topics) == 0 {
 		topics = []Topic{Serve, Run, Enforce}
-		if status, err := firewall.Inspect(); err == nil && len(status.Interfaces) > 0 {
+		if status, err := enforce.Inspect(); err == nil && len(status.Interfaces) > 0 {
 			topics = append(topics, Boundary)
 		}
 	}

@@ -4,23 +4,23 @@ import (
 	"context"
 	"slices"
 
-	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce/firewall"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce"
 )
 
 func (s Setup) checkEnforce() []Finding {
-	status, err := firewall.Inspect()
+	status, err := enforce.Inspect()
 	if err != nil {
 		return []Finding{newFinding(Fail, "%v", err)}
 	}
 	findings := []Finding{newFinding(OK, "nftables is there, and this process may change it")}
 	for _, chain := range status.ClosedInputs {
 		findings = append(findings, newFinding(Warn, "the chain %s drops input by default, which includes what is redirected to Hedgerow", chain).
-			withFix("There, accept UDP port %d and TCP ports %[1]d and %d from the enforced interfaces.", firewall.ResolverPort, firewall.GatePort))
+			withFix("There, accept UDP port %d and TCP ports %[1]d and %d from the enforced interfaces.", enforce.ResolverPort, enforce.GatePort))
 	}
 	return append(findings, checkInterfaces(s.Interfaces)...)
 }
 
-func checkInterfaces(interfaces firewall.Interfaces) (findings []Finding) {
+func checkInterfaces(interfaces enforce.Interfaces) (findings []Finding) {
 	warnings, err := interfaces.Check()
 	if err != nil {
 		return []Finding{newFinding(Fail, "%v", err)}
@@ -32,7 +32,7 @@ func checkInterfaces(interfaces firewall.Interfaces) (findings []Finding) {
 }
 
 func (s Setup) checkBoundary(ctx context.Context) []Finding {
-	status, err := firewall.Inspect()
+	status, err := enforce.Inspect()
 	if err != nil {
 		return []Finding{newFinding(Fail, "%v", err)}
 	}

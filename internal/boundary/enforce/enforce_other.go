@@ -1,25 +1,18 @@
 //go:build !linux
 
-package firewall
+package enforce
 
 import (
 	"context"
 	"errors"
+
+	"github.com/hedgerow-dns/hedgerow/server"
 )
 
 var errUnsupported = errors.New("enforcement needs Linux; here, serve can filter names only")
 
-// Firewall exists only on Linux.
-type Firewall struct{}
-
-// Install reports that this system cannot enforce.
-func Install(Config) (*Firewall, error) { return nil, errUnsupported }
-
-// Run reports that this system cannot enforce.
-func (*Firewall) Run(context.Context) error { return errUnsupported }
-
-// Stats is always zero.
-func (*Firewall) Stats() Stats { return Stats{} }
+// Attach reports that this system cannot enforce.
+func Attach(context.Context, *server.Server, Interfaces) error { return errUnsupported }
 
 // Inspect reports that this system cannot enforce.
 func Inspect() (Status, error) { return Status{}, errUnsupported }

@@ -1,4 +1,4 @@
-package firewall
+package enforce
 
 import (
 	"net/netip"

@@ -1,4 +1,4 @@
-package firewall
+package enforce
 
 import (
 	"errors"
@@ -13,7 +13,7 @@ import (
 )
 
 // Inspect reads the state of enforcement from the kernel. It takes the same
-// privilege as [Install], and changes nothing.
+// privilege as [Attach], and changes nothing.
 func Inspect() (status Status, err error) {
 	var conn nftables.Conn
 	chains, err := conn.ListChains()

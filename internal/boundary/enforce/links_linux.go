@@ -1,4 +1,4 @@
-package firewall
+package enforce
 
 import (
 	"context"
@@ -91,7 +91,7 @@ func (in Interfaces) checkPort(port *netlink.LinkAttrs) error {
 }
 
 // watchPorts reports enforced interfaces that later become ports of a bridge.
-func (f *Firewall) watchPorts(ctx context.Context) error {
+func (f *firewall) watchPorts(ctx context.Context) error {
 	reported := map[int]bool{}
 	for ctx.Err() == nil { // a subscription ends when it overflows
 		subscription, cancel := context.WithCancel(ctx)
@@ -103,12 +103,12 @@ func (f *Firewall) watchPorts(ctx context.Context) error {
 		}
 		for update := range updates {
 			link := update.Attrs()
-			switch err := f.config.Interfaces.checkPort(link); {
+			switch err := f.interfaces.checkPort(link); {
 			case err == nil || update.Header.Type == unix.RTM_DELLINK:
 				delete(reported, link.Index)
 			case !reported[link.Index]:
 				reported[link.Index] = true
-				f.config.OnGap(Gap{Cause: link.Name + " is not enforced", Err: err})
+				f.recordGap(link.Name+" is not enforced", err)
 			}
 		}
 		cancel()

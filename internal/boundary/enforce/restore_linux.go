@@ -1,4 +1,4 @@
-package firewall
+package enforce
 
 import (
 	"context"
@@ -19,7 +19,7 @@ const retryInterval = 100 * time.Millisecond
 // watchTable restores the table after each transaction of another program's
 // that touched it. The library's monitor would not do: it drops the table's name
 // from some events, and ends at a rule that it cannot parse.
-func (f *Firewall) watchTable(ctx context.Context) error {
+func (f *firewall) watchTable(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() { f.changes.Close() })()
 	buffer := make([]byte, nft.ReadSize)
 	touched := false
@@ -59,23 +59,27 @@ func text(message nft.Message, attribute uint16) string {
 }
 
 // restore tries until it succeeds. Giving up would leave the sandboxes free.
-func (f *Firewall) restore(ctx context.Context, cause string) {
+func (f *firewall) restore(ctx context.Context, cause string) {
 	noticed := time.Now()
-	err := f.writer.replace(f.config.Interfaces)
+	var covered string
+	if f.locked {
+		covered = "; its locked copy kept the sandboxes in"
+	}
+	err := f.writer.replace(f.interfaces)
 	if err != nil {
-		f.config.OnGap(Gap{Cause: cause, Covered: f.locked, Err: err})
+		f.recordGap(cause+covered, err)
 	}
 	for err != nil {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(retryInterval):
-			err = f.writer.replace(f.config.Interfaces)
+			err = f.writer.replace(f.interfaces)
 		}
 	}
-	gap := Gap{Cause: cause, Covered: f.locked, Repair: time.Since(noticed)}
+	repair := time.Since(noticed).Round(time.Microsecond)
 	// If this fails, such flows are refused and recorded as stray.
-	_ = forgetQueries(f.config.Interfaces, false)
+	_ = forgetQueries(f.interfaces, false)
 	f.restores.Add(1)
-	f.config.OnGap(gap)
+	f.recordGap(fmt.Sprintf("%s; it was back %s after that was noticed%s", cause, repair, covered), nil)
 }

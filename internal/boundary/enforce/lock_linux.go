@@ -1,4 +1,4 @@
-package firewall
+package enforce
 
 import (
 	"encoding/binary"

@@ -1,0 +1,68 @@
+package enforce
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"syscall"
+
+	"github.com/hedgerow-dns/hedgerow/internal/boundary"
+	"github.com/hedgerow-dns/hedgerow/resolver"
+	"github.com/hedgerow-dns/hedgerow/server"
+)
+
+// Attach installs the firewall's rules, which outlast the server, and attaches their listeners to s.
+func Attach(ctx context.Context, s *server.Server, interfaces Interfaces) error {
+	if len(interfaces) == 0 {
+		return errors.New("--enforce needs an interface")
+	}
+	// Lack of privilege is the likeliest fault, and the ports would report it less clearly.
+	if _, err := Inspect(); err != nil {
+		return err
+	}
+	warnings, err := interfaces.Check()
+	for _, warning := range warnings {
+		s.Logger().Warn().Msg(warning)
+	}
+	if err != nil {
+		return err
+	}
+	// The ports come first: a second server must fail before it touches the table.
+	dns, connections, err := listen(ctx)
+	if err != nil {
+		return err
+	}
+	f, err := install(s, interfaces)
+	if err != nil {
+		return errors.Join(err, dns.Close(), connections.Close())
+	}
+	s.Attach(server.Boundary{
+		DNS: dns, Gate: []net.Listener{connections}, Target: boundary.OriginalTarget, Run: f.run,
+		Counters: func(report func(name, help string, value uint64)) {
+			report("firewall_refused_packets_total", "Packets that the firewall refused.", f.refused.Load())
+			report("firewall_restores_total", "Times that the firewall's table was put back.", f.restores.Load())
+		},
+	})
+	return nil
+}
+
+func listen(ctx context.Context) (dns resolver.Listener, connections net.Listener, err error) {
+	var config net.ListenConfig
+	config.SetMultipathTCP(false) // such a socket cannot tell its original destination
+	connections, err = config.Listen(ctx, "tcp", fmt.Sprint(":", GatePort))
+	if err == nil {
+		boundary.StopPacing(connections)
+		if dns, err = resolver.Listen(netip.AddrPortFrom(netip.IPv6Unspecified(), ResolverPort)); err != nil {
+			_ = connections.Close()
+		}
+	}
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		err = fmt.Errorf("%w\nOnly one server can enforce on a machine; give it an --enforce for each interface", err)
+	case errors.Is(err, syscall.EACCES):
+		err = fmt.Errorf("%w\n--enforce needs CAP_NET_BIND_SERVICE as well as CAP_NET_ADMIN", err)
+	}
+	return dns, connections, err
+}
