@@ -67,8 +67,8 @@ func TestLargePolicy(t *testing.T) {
 	text, names := policytest.Large(100_000)
 	p := mustParse(t, string(text))
 	for i, name := range names {
-		if got := p.Decide(Name{name}, time.Time{}).Rule; got != i+1 {
-			t.Fatalf("%s matches rule %d, want %d", name, got, i+1)
+		if v := p.Decide(Name{name}, time.Time{}); v.Rule != i+1 || v.Pattern != p.Rule(i+1).Pattern {
+			t.Fatalf("%s matches rule %d, %s; want %d", name, v.Rule, v.Pattern, i+1)
 		}
 		if got := p.Decide(Name{name + "x"}, time.Time{}).Rule; got != 0 {
 			t.Fatalf("%sx matches rule %d", name, got)

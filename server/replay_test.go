@@ -103,15 +103,20 @@ func TestReplayingALogUnderItsOwnPolicyChangesNothing(t *testing.T) {
 		}
 		r.stop()
 
-		// By the time of the replay, some of the rules have expired.
-		differ := insight.NewDiffer(nil, config.Policy, time.Now().Add(2*time.Hour))
+		// By the time of the first replay, some of the rules have expired. The second is under
+		// a policy that means the same, and that the records' hash does not give away.
+		later := insight.NewDiffer(nil, config.Policy, time.Now().Add(2*time.Hour))
+		alike := insight.NewDiffer(nil, must(policy.Parse("policy", []byte(text+"\nallow unasked.example"))), time.Now())
 		must(audit.Reader{Path: config.AuditLog}.Scan(t.Context(), audit.Cursor{}, func(r *audit.Record) error {
-			differ.Add(r)
+			later.Add(r)
+			alike.Add(r)
 			seen[fmt.Sprintln(r.Kind, r.Outcome(), r.Reason, len(r.Removed) > 0)] = true
 			return nil
 		}))
-		if diff := differ.Diff(); diff.Changed > 0 || diff.Requests < 25 {
-			t.Fatalf("seed %d: %+v\n%s\n%s", seed, diff, text, strings.Join(zone, "\n"))
+		for _, diff := range []insight.Diff{later.Diff(), alike.Diff()} {
+			if diff.Changed > 0 || diff.Requests < 25 {
+				t.Fatalf("seed %d: %+v\n%s\n%s", seed, diff, text, strings.Join(zone, "\n"))
+			}
 		}
 	}
 

@@ -49,6 +49,11 @@ func TestSourceAddressesDoNotMakeNewClients(t *testing.T) {
 	m.log.Wait(lab.Record{Domain: "blocked.test", Client: "192.0.0.8"})
 }
 
+func TestTheGateItselfIsNoDestination(t *testing.T) {
+	need.Program(t, "curl")
+	wantText(t, newMachine(t).shell().succeeds("curl -sS http://192.0.0.8:1"), "the gate's own listener")
+}
+
 func TestOtherProtocolsFailAtOnce(t *testing.T) {
 	need.Program(t, "python3")
 	m, n := newConnectedMachine(t)
