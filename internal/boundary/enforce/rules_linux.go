@@ -13,12 +13,8 @@ import (
 const (
 	dnsPort, dhcpPort, dhcp6Port = 53, 67, 547
 
-	// Before connection tracking (-200), so that a forged packet leaves no state
-	// of which another could pose as the reply.
-	prioritySource = -300
 	// The first translation wins, so before Docker's and kube-proxy's (-100).
 	priorityRedirect = -190
-	priorityFilter   = 0
 
 	// sourceChain has one rule for each pattern, which Inspect reads back.
 	sourceChain = "check_source"
@@ -26,8 +22,7 @@ const (
 
 // A ruleset queues the table's chains on a connection.
 type ruleset struct {
-	conn       *nftables.Conn
-	table      *nftables.Table
+	nft.Table
 	interfaces Interfaces
 }
 
@@ -37,7 +32,7 @@ func newTable() *nftables.Table {
 
 // queueRules queues all that a table holds, in the order that a packet meets it.
 func queueRules(conn *nftables.Conn, table *nftables.Table, interfaces Interfaces) error {
-	r := ruleset{conn, table, interfaces}
+	r := ruleset{nft.Table{Conn: conn, Table: table}, interfaces}
 	r.refuse("refuse_protocol", policy.ReasonProtocol)
 	r.refuse("refuse_stray", policy.ReasonStray)
 	r.refuse("refuse_rate", policy.ReasonConnectionLimit)
@@ -53,85 +48,78 @@ func queueRules(conn *nftables.Conn, table *nftables.Table, interfaces Interface
 	return nil
 }
 
-func (r ruleset) chain(name string) func(...nft.Word) {
-	return nft.Chain(r.conn, &nftables.Chain{Table: r.table, Name: name})
-}
-
-func (r ruleset) hook(name string, kind nftables.ChainType, hook *nftables.ChainHook, priority nftables.ChainPriority) func(...nft.Word) {
-	return nft.Chain(r.conn, &nftables.Chain{Table: r.table, Name: name, Type: kind, Hooknum: hook, Priority: &priority})
-}
-
 // each adds a rule once for each enforced interface.
-func (r ruleset) each(rule func(...nft.Word), side func(string) nft.Word, words ...nft.Word) {
+func (r ruleset) each(rule func(...nft.Exprs), side func(string) nft.Exprs, parts ...nft.Exprs) {
 	for _, pattern := range r.interfaces {
-		rule(append([]nft.Word{side(pattern)}, words...)...)
+		rule(append([]nft.Exprs{side(pattern)}, parts...)...)
 	}
 }
 
 // refuse records a packet and tells its sender, so that it falls back at once.
 func (r ruleset) refuse(name string, reason policy.Reason) {
-	rule := r.chain(name)
+	rule := r.Chain(name)
 	rule(nft.Log(reason))
 	rule(nft.Reset())
 	rule(nft.Prohibit())
 }
 
-// checkSource drops without an answer, which would go to the address's owner.
+// checkSource drops without an answer, which would go to the address's owner. It runs before
+// connection tracking, so that a forged packet leaves no state of which another could pose as the reply.
 func (r ruleset) checkSource() {
-	rule := r.hook(sourceChain, nftables.ChainTypeFilter, nftables.ChainHookPrerouting, prioritySource)
-	r.each(rule, nft.From, nft.NoPathBack(), nft.Log(policy.ReasonBadSource), nft.Drop())
+	rule := r.Hook(sourceChain, nftables.ChainTypeFilter, nftables.ChainHookPrerouting, nftables.ChainPriorityRaw)
+	r.each(rule, nft.From, nft.NoReversePath(), nft.Log(policy.ReasonBadSource), nft.Drop())
 }
 
 // linkLocal sources pass the reverse-path check on every interface. Serving
 // them would let a sandbox shed its labels and its own policy.
-func linkLocal() nft.Word { return nft.Source(netip.MustParsePrefix("fe80::/10")) }
+func linkLocal() nft.Exprs { return nft.Source(netip.MustParsePrefix("fe80::/10")) }
 
 func (r ruleset) redirect() {
-	rule := r.chain("to_hedgerow")
+	rule := r.Chain("to_hedgerow")
 	rule(linkLocal(), nft.Accept())
 	rule(nft.Port(nft.UDP, dnsPort), nft.Redirect(ResolverPort))
-	rule(nft.Port(nft.TCP, dnsPort), nft.Opening(), nft.Redirect(ResolverPort))
-	rule(nft.Opening(), nft.Redirect(GatePort))
+	rule(nft.Port(nft.TCP, dnsPort), nft.SYN(), nft.Redirect(ResolverPort))
+	rule(nft.SYN(), nft.Redirect(GatePort))
 }
 
 // divert redirects the flows that do not come too fast. Only a flow's first packet
 // meets a NAT chain, and the kernel keeps nothing of a flow that is refused there.
 func (r ruleset) divert() error {
-	rule := r.chain("pace")
+	rule := r.Chain("pace")
 	v4, v6 := netip.IPv4Unspecified(), netip.IPv6Unspecified()
 	for _, kind := range []struct {
 		name   string
 		family netip.Addr
-		match  nft.Word
+		match  nft.Exprs
 		rate   nft.Rate
 	}{
-		{"connections4", v4, nft.Opening(), nft.ConnectionRate()},
-		{"connections6", v6, nft.Opening(), nft.ConnectionRate()},
+		{"connections4", v4, nft.SYN(), nft.ConnectionRate()},
+		{"connections6", v6, nft.SYN(), nft.ConnectionRate()},
 		{"queries4", v4, nft.Port(nft.UDP, dnsPort), nft.QueryRate()},
 		{"queries6", v6, nft.Port(nft.UDP, dnsPort), nft.QueryRate()},
 	} {
-		exceeded, set := kind.rate.ExceededBySource(r.table, kind.name, kind.family)
-		if err := r.conn.AddSet(set, nil); err != nil {
+		exceeded, err := kind.rate.ExceededBySource(r.Table, kind.name, kind.family)
+		if err != nil {
 			return err
 		}
 		rule(kind.match, exceeded, nft.Goto("refuse_rate"))
 	}
 	rule(nft.Goto("to_hedgerow"))
 
-	rule = r.hook("divert", nftables.ChainTypeNAT, nftables.ChainHookPrerouting, priorityRedirect)
+	rule = r.Hook("divert", nftables.ChainTypeNAT, nftables.ChainHookPrerouting, nftables.ChainPriorityRef(priorityRedirect))
 	r.each(rule, nft.From, nft.Goto("pace"))
 	return nil
 }
 
 // listeners matches the ports of the resolver and the gate.
-func listeners() []nft.Word {
-	return []nft.Word{nft.Port(nft.TCP, GatePort), nft.Port(nft.UDP, ResolverPort), nft.Port(nft.TCP, ResolverPort)}
+func listeners() []nft.Exprs {
+	return []nft.Exprs{nft.Port(nft.TCP, GatePort), nft.Port(nft.UDP, ResolverPort), nft.Port(nft.TCP, ResolverPort)}
 }
 
 // admit is the list of all that a sandbox may send. It comes before routing,
 // which discards in silence what the gateway does not forward.
 func (r ruleset) admit() {
-	rule := r.chain("from_sandbox")
+	rule := r.Chain("from_sandbox")
 	for _, listener := range listeners() {
 		rule(nft.Redirected(), listener, nft.Accept())
 	}
@@ -158,13 +146,13 @@ func (r ruleset) admit() {
 	rule(nft.Protocol(nft.TCP), nft.Goto("refuse_stray"))
 	rule(nft.Goto("refuse_protocol"))
 
-	rule = r.hook("admit", nftables.ChainTypeFilter, nftables.ChainHookPrerouting, priorityFilter)
+	rule = r.Hook("admit", nftables.ChainTypeFilter, nftables.ChainHookPrerouting, nftables.ChainPriorityFilter)
 	r.each(rule, nft.From, nft.Goto("from_sandbox"))
 }
 
 // guardListeners keeps everyone else, this machine too, from listeners that serve any source.
 func (r ruleset) guardListeners() {
-	rule := r.hook("guard_listeners", nftables.ChainTypeFilter, nftables.ChainHookInput, priorityFilter)
+	rule := r.Hook("guard_listeners", nftables.ChainTypeFilter, nftables.ChainHookInput, nftables.ChainPriorityFilter)
 	r.each(rule, nft.From, nft.Accept())
 	for _, listener := range listeners() {
 		rule(listener, nft.Prohibit())
@@ -174,14 +162,14 @@ func (r ruleset) guardListeners() {
 // forward passes only flows that started outside. The rest of what admit
 // accepts is meant for the gateway itself.
 func (r ruleset) forward() {
-	rule := r.chain("leaving")
+	rule := r.Chain("leaving")
 	rule(nft.Reply(), nft.Accept())
 	// With br_netfilter, a bridge shows here its copies of DHCP and neighbour discovery.
 	rule(nft.Destination(netip.MustParsePrefix("ff02::/16")), nft.Drop())
 	rule(nft.Destination(netip.MustParsePrefix("255.255.255.255/32")), nft.Drop())
 	rule(nft.Goto("refuse_protocol"))
 
-	rule = r.hook("forward", nftables.ChainTypeFilter, nftables.ChainHookForward, priorityFilter)
+	rule = r.Hook("forward", nftables.ChainTypeFilter, nftables.ChainHookForward, nftables.ChainPriorityFilter)
 	r.each(rule, nft.From, nft.Goto("leaving"))
 	// The far end of a flow that a sandbox opened before the rules.
 	r.each(rule, nft.To, nft.Reply(), nft.State(expr.CtStateBitESTABLISHED), nft.Drop())
@@ -190,10 +178,10 @@ func (r ruleset) forward() {
 // deliver stops a connection that the kernel never tracked from being picked up
 // as inbound when its far end speaks first. The sandbox's half would then pass as replies.
 func (r ruleset) deliver() {
-	rule := r.chain("to_sandbox")
-	rule(nft.Opening(), nft.Accept())
+	rule := r.Chain("to_sandbox")
+	rule(nft.SYN(), nft.Accept())
 	rule(nft.Protocol(nft.TCP), nft.State(expr.CtStateBitNEW), nft.Drop())
 
-	rule = r.hook("deliver", nftables.ChainTypeFilter, nftables.ChainHookPostrouting, priorityFilter)
+	rule = r.Hook("deliver", nftables.ChainTypeFilter, nftables.ChainHookPostrouting, nftables.ChainPriorityFilter)
 	r.each(rule, nft.To, nft.Goto("to_sandbox"))
 }

@@ -46,20 +46,17 @@ const (
 // OpenLog opens the socket that receives the packets of [Log] rules in this
 // network namespace. Only one can be open there.
 func OpenLog() (*os.File, error) {
-	attributes, err := netlink.MarshalAttributes([]netlink.Attribute{
+	socket, err := Subscribe()
+	if err != nil {
+		return nil, err
+	}
+	err = configure(socket, []netlink.Attribute{
 		{Type: configCommand, Data: []byte{commandBind}},
 		{Type: configMode, Data: append(binary.BigEndian.AppendUint32(nil, headersSize), modeCopyPacket, 0)},
 		{Type: configTimeout, Data: binary.BigEndian.AppendUint32(nil, kernelDelay)},
 		{Type: configFlags, Data: binary.BigEndian.AppendUint16(nil, flagSequence)},
 	})
-	if err != nil {
-		return nil, err
-	}
-	socket, err := Subscribe()
-	if err != nil {
-		return nil, err
-	}
-	if _, err = socket.Write(request(unix.NFNL_SUBSYS_ULOG, msgConfig, logGroup, attributes)); err == nil {
+	if err == nil {
 		err = awaitAcknowledgement(socket)
 	}
 	if err != nil {
@@ -67,6 +64,22 @@ func OpenLog() (*os.File, error) {
 		return nil, fmt.Errorf("binding netfilter log group %d: %w", logGroup, err)
 	}
 	return socket, nil
+}
+
+// configure sends settings for logGroup, and asks for an acknowledgement.
+func configure(socket *os.File, settings []netlink.Attribute) error {
+	attributes, err := netlink.MarshalAttributes(settings)
+	if err != nil {
+		return err
+	}
+	message, _ := binary.Append(nil, binary.NativeEndian, unix.NlMsghdr{ // its size is fixed
+		Len:   uint32(unix.SizeofNlMsghdr + headerSize + len(attributes)),
+		Type:  unix.NFNL_SUBSYS_ULOG<<8 | msgConfig,
+		Flags: unix.NLM_F_REQUEST | unix.NLM_F_ACK,
+	})
+	message = binary.BigEndian.AppendUint16(append(message, unix.AF_UNSPEC, unix.NFNETLINK_V0), logGroup)
+	_, err = socket.Write(append(message, attributes...))
+	return err
 }
 
 // awaitAcknowledgement skips packets that overtake it. Their sequence numbers
@@ -90,31 +103,35 @@ func awaitAcknowledgement(socket *os.File) error {
 // ReadLog reports the packets on a socket from [OpenLog], until ctx ends and the
 // kernel has sent those that it held.
 func ReadLog(ctx context.Context, socket *os.File, report func(r client.Refusal, count int)) error {
-	reader := logReader{report: report}
 	defer context.AfterFunc(ctx, func() { unbind(socket) })()
-
+	buffer := make([]byte, ReadSize)
+	var expected uint32 // the sequence number of the next packet
 	for {
-		n, err := socket.Read(reader.buffer[:])
+		n, err := socket.Read(buffer)
 		switch {
-		case errors.Is(err, os.ErrDeadlineExceeded):
-			return nil
 		case errors.Is(err, unix.ENOBUFS): // the next sequence number tells how many were lost
+		case errors.Is(err, os.ErrDeadlineExceeded), err == nil && isAcknowledgement(buffer[:n]):
+			return nil
 		case err != nil:
 			return err
-		case isAcknowledgement(reader.buffer[:n]):
-			return nil
-		default:
-			if err := reader.addPackets(reader.buffer[:n]); err != nil {
+		}
+		for message := range Messages(buffer[:n], unix.NFNL_SUBSYS_ULOG) {
+			refusal, sequence, err := parsePacket(message)
+			if err != nil {
 				return err
 			}
+			if lost := sequence - expected; lost > 0 {
+				report(client.Refusal{Kind: audit.KindPacket, Reason: policy.ReasonOverflow}, int(lost))
+			}
+			expected = sequence + 1
+			report(refusal, 1)
 		}
 	}
 }
 
 // unbind makes the kernel send the packets that it holds, and then an acknowledgement.
 func unbind(socket *os.File) {
-	attributes, _ := netlink.MarshalAttributes([]netlink.Attribute{{Type: configCommand, Data: []byte{commandUnbind}}})
-	_, _ = socket.Write(request(unix.NFNL_SUBSYS_ULOG, msgConfig, logGroup, attributes))
+	_ = configure(socket, []netlink.Attribute{{Type: configCommand, Data: []byte{commandUnbind}}})
 	_ = socket.SetReadDeadline(time.Now().Add(unbindTimeout))
 }
 
@@ -123,28 +140,14 @@ func isAcknowledgement(datagram []byte) bool {
 	return binary.NativeEndian.Uint16(datagram[typeOffset:]) == unix.NLMSG_ERROR
 }
 
-type logReader struct {
-	report   func(client.Refusal, int)
-	buffer   [ReadSize]byte
-	sequence uint32 // of the next packet
-}
-
-func (l *logReader) addPackets(datagram []byte) error {
-	for message := range Messages(datagram, unix.NFNL_SUBSYS_ULOG) {
-		if err := l.addPacket(message); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (l *logReader) addPacket(message Message) error {
+// parsePacket reads one logged packet. Each has a sequence number, because of flagSequence.
+func parsePacket(message Message) (r client.Refusal, sequence uint32, err error) {
 	attributes, err := netlink.NewAttributeDecoder(message.Attributes)
 	if err != nil {
-		return err
+		return r, 0, err
 	}
 	attributes.ByteOrder = binary.BigEndian
-	r := client.Refusal{Kind: audit.KindPacket}
+	r.Kind = audit.KindPacket
 	for attributes.Next() {
 		switch attributes.Type() {
 		case attrInterface:
@@ -154,12 +157,8 @@ func (l *logReader) addPacket(message Message) error {
 		case attrPayload:
 			describe(&r, attributes.Bytes())
 		case attrSequence:
-			if lost := attributes.Uint32() - l.sequence; lost > 0 {
-				l.report(client.Refusal{Kind: audit.KindPacket, Reason: policy.ReasonOverflow}, int(lost))
-			}
-			l.sequence = attributes.Uint32() + 1
+			sequence = attributes.Uint32()
 		}
 	}
-	l.report(r, 1)
-	return attributes.Err()
+	return r, sequence, attributes.Err()
 }

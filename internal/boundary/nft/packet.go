@@ -3,6 +3,7 @@
 package nft
 
 import (
+	"cmp"
 	"encoding/binary"
 	"net/netip"
 	"strconv"
@@ -24,6 +25,9 @@ const (
 	sctp               = 132
 )
 
+// protocolNames are those that the audit log spells out. Any other is given by its number.
+var protocolNames = [256]string{ICMP: "icmp", igmp: "igmp", TCP: "tcp", UDP: "udp", gre: "gre", ICMPv6: "icmpv6", sctp: "sctp"}
+
 // describe fills in what the start of an IP packet says. The sandbox wrote it,
 // so any part may be cut short.
 func describe(r *client.Refusal, packet []byte) {
@@ -44,28 +48,8 @@ func describe(r *client.Refusal, packet []byte) {
 	default:
 		return
 	}
-	r.Protocol = protocolName(protocol)
+	r.Protocol = cmp.Or(protocolNames[protocol], strconv.Itoa(int(protocol)))
 	if (protocol == TCP || protocol == UDP || protocol == sctp) && offset+4 <= len(packet) {
 		r.Port = binary.BigEndian.Uint16(packet[offset+2:])
 	}
-}
-
-func protocolName(number byte) string {
-	switch number {
-	case ICMP:
-		return "icmp"
-	case igmp:
-		return "igmp"
-	case TCP:
-		return "tcp"
-	case UDP:
-		return "udp"
-	case gre:
-		return "gre"
-	case ICMPv6:
-		return "icmpv6"
-	case sctp:
-		return "sctp"
-	}
-	return strconv.Itoa(int(number))
 }

@@ -26,24 +26,24 @@ func ConnectionRate() Rate { return Rate{perSecond: 500, burst: 20_000} }
 func QueryRate() Rate { return Rate{perSecond: 2_500, burst: 25_000} }
 
 // Exceeded matches the packets that reach it too fast.
-func (r Rate) Exceeded() Word {
-	return Word{&expr.Limit{Type: expr.LimitTypePkts, Rate: r.perSecond, Unit: expr.LimitTimeSecond, Burst: r.burst, Over: true}}
+func (r Rate) Exceeded() Exprs {
+	return Exprs{&expr.Limit{Type: expr.LimitTypePkts, Rate: r.perSecond, Unit: expr.LimitTimeSecond, Burst: r.burst, Over: true}}
 }
 
 // ExceededBySource is like Exceeded, for each source address of one family apart.
-// The set that counts them is for the caller to add to table.
-func (r Rate) ExceededBySource(table *nftables.Table, name string, family netip.Addr) (Word, *nftables.Set) {
+// It queues the set that counts them on t, under name.
+func (r Rate) ExceededBySource(t Table, name string, family netip.Addr) (Exprs, error) {
 	const (
 		maxSources = 1<<16 - 1   // further ones are not limited
-		forgetting = time.Minute // by when a source has earned its whole burst again
+		idleExpiry = time.Minute // by when a source has earned its whole burst again
 	)
 	set := &nftables.Set{
-		Table: table, Name: name, KeyType: nftables.TypeIP6Addr,
-		Dynamic: true, HasTimeout: true, Timeout: forgetting, Size: maxSources,
+		Table: t.Table, Name: name, KeyType: nftables.TypeIP6Addr,
+		Dynamic: true, HasTimeout: true, Timeout: idleExpiry, Size: maxSources,
 	}
 	if family.Is4() {
 		set.KeyType = nftables.TypeIPAddr
 	}
 	count := &expr.Dynset{SrcRegKey: register, SetName: name, Operation: unix.NFT_DYNSET_OP_UPDATE, Exprs: r.Exceeded()}
-	return append(loadAddress(family, source4, source6), count), set
+	return append(loadAddress(family, source4, source6), count), t.Conn.AddSet(set, nil)
 }

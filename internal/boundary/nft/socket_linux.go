@@ -1,7 +1,6 @@
 package nft
 
 import (
-	"encoding/binary"
 	"iter"
 	"os"
 	"syscall"
@@ -67,16 +66,4 @@ func Messages(datagram []byte, subsystem uint8) iter.Seq[Message] {
 			}
 		}
 	}
-}
-
-// request encodes a message that asks to be acknowledged.
-func request(subsystem, kind uint8, resource uint16, attributes []byte) []byte {
-	header := unix.NlMsghdr{
-		Len:   uint32(unix.SizeofNlMsghdr + headerSize + len(attributes)),
-		Type:  uint16(subsystem)<<8 | uint16(kind),
-		Flags: unix.NLM_F_REQUEST | unix.NLM_F_ACK,
-	}
-	message, _ := binary.Append(nil, binary.NativeEndian, header) // its size is fixed
-	message = append(message, unix.AF_UNSPEC, unix.NFNETLINK_V0)
-	return append(binary.BigEndian.AppendUint16(message, resource), attributes...)
 }

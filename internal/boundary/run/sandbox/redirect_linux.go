@@ -12,9 +12,6 @@ import (
 	"github.com/hedgerow-dns/hedgerow/policy"
 )
 
-// reasonProtocol marks packets that are neither TCP nor DNS.
-const reasonProtocol = "protocol"
-
 // redirect installs the rules that steer traffic to the listeners on each of addresses.
 func redirect(addresses []netip.Addr) error {
 	conn, err := nftables.New(nftables.AsLasting())
@@ -24,22 +21,19 @@ func redirect(addresses []netip.Addr) error {
 	// Closing can wait for an RCU grace period, longer than all the rest of the start.
 	defer func() { go func() { _ = conn.CloseLasting() }() }()
 
-	table := conn.AddTable(&nftables.Table{Family: nftables.TableFamilyINet, Name: "hedgerow"})
-	hook := func(name string, kind nftables.ChainType, at *nftables.ChainHook, priority *nftables.ChainPriority) func(...nft.Word) {
-		return nft.Chain(conn, &nftables.Chain{Table: table, Name: name, Type: kind, Hooknum: at, Priority: priority})
-	}
-	steer := hook("steer", nftables.ChainTypeNAT, nftables.ChainHookOutput, nftables.ChainPriorityNATDest)
-	filter := hook("filter", nftables.ChainTypeFilter, nftables.ChainHookOutput, nftables.ChainPriorityFilter)
-	unify := hook("unify", nftables.ChainTypeNAT, nftables.ChainHookPostrouting, nftables.ChainPriorityNATSource)
+	table := nft.Table{Conn: conn, Table: conn.AddTable(&nftables.Table{Family: nftables.TableFamilyINet, Name: "hedgerow"})}
+	steer := table.Hook("steer", nftables.ChainTypeNAT, nftables.ChainHookOutput, nftables.ChainPriorityNATDest)
+	filter := table.Hook("filter", nftables.ChainTypeFilter, nftables.ChainHookOutput, nftables.ChainPriorityFilter)
+	unify := table.Hook("unify", nftables.ChainTypeNAT, nftables.ChainHookPostrouting, nftables.ChainPriorityNATSource)
 
-	tooFast := nft.Chain(conn, &nftables.Chain{Table: table, Name: "too_fast"})
+	tooFast := table.Chain("too_fast")
 	tooFast(nft.Log(policy.ReasonConnectionLimit), nft.Reset())
 
 	for _, self := range addresses {
 		own := nft.Destination(netip.PrefixFrom(self, self.BitLen()))
 		steer(nft.Family(self), nft.Port(nft.UDP, dnsPort), translate(expr.NATTypeDestNAT, self, dnsPort))
 		steer(nft.Family(self), nft.Port(nft.TCP, dnsPort), translate(expr.NATTypeDestNAT, self, dnsPort))
-		for _, inside := range []nft.Word{own, nft.Destination(localhost(self))} {
+		for _, inside := range []nft.Exprs{own, nft.Destination(localhost(self))} {
 			steer(inside, nft.Accept())
 			filter(inside, nft.Accept())
 		}
@@ -51,7 +45,7 @@ func redirect(addresses []netip.Addr) error {
 	// TCP gets this far only as a late segment of a connection that has ended.
 	filter(nft.Protocol(nft.TCP), nft.Drop())
 	// A drop in the output hook is not silent: the send fails at once, with EPERM.
-	filter(nft.Log(reasonProtocol), nft.Drop())
+	filter(nft.Log(policy.ReasonProtocol), nft.Drop())
 	return conn.Flush()
 }
 
@@ -63,15 +57,15 @@ func localhost(like netip.Addr) netip.Prefix {
 }
 
 // translate leaves the port alone if it is given as 0.
-func translate(kind expr.NATType, addr netip.Addr, port uint16) nft.Word {
+func translate(kind expr.NATType, addr netip.Addr, port uint16) nft.Exprs {
 	nat := &expr.NAT{Type: kind, Family: unix.NFPROTO_IPV6, RegAddrMin: 1}
 	if addr.Is4() {
 		nat.Family = unix.NFPROTO_IPV4
 	}
-	word := nft.Word{&expr.Immediate{Register: nat.RegAddrMin, Data: addr.AsSlice()}}
+	exprs := nft.Exprs{&expr.Immediate{Register: nat.RegAddrMin, Data: addr.AsSlice()}}
 	if port != 0 {
 		nat.RegProtoMin = 2
-		word = append(word, &expr.Immediate{Register: nat.RegProtoMin, Data: binary.BigEndian.AppendUint16(nil, port)})
+		exprs = append(exprs, &expr.Immediate{Register: nat.RegProtoMin, Data: binary.BigEndian.AppendUint16(nil, port)})
 	}
-	return append(word, nat)
+	return append(exprs, nat)
 }
