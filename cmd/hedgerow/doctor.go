@@ -43,7 +43,7 @@ func runDoctor(c *cli.Context) error {
 		return err
 	}
 	report := doctor.Examine(c.Context, setup, topics...)
-	return writeOutcome(c, report.OK, report, func() error { return writeChecks(c, report.Findings) })
+	return writeOutcome(c, report.OK, report, func() error { return writeChecks(c, report.Checks) })
 }
 
 func doctorSetup(c *cli.Context) (setup doctor.Setup, err error) {
@@ -64,12 +64,12 @@ func doctorSetup(c *cli.Context) (setup doctor.Setup, err error) {
 	return setup, err
 }
 
-func writeChecks(c *cli.Context, findings []doctor.Finding) error {
+func writeChecks(c *cli.Context, checks []doctor.Check) error {
 	styles := map[doctor.Status]terminal.Style{doctor.OK: terminal.Green, doctor.Warn: terminal.Yellow, doctor.Fail: terminal.Red}
 	table := terminal.NewTable(c.App.Writer)
-	for _, f := range findings {
-		topic, status := terminal.Text(string(f.Topic)), terminal.Cell{Text: string(f.Status), Style: styles[f.Status]}
-		for line := range strings.Lines(f.Message + "\n" + f.Fix) {
+	for _, check := range checks {
+		topic, status := terminal.Text(string(check.Topic)), terminal.Cell{Text: string(check.Status), Style: styles[check.Status]}
+		for line := range strings.Lines(check.Message + "\n" + check.Fix) {
 			table.Row(topic, status, terminal.Text(strings.TrimSuffix(line, "\n")))
 			topic, status = terminal.Cell{}, terminal.Cell{}
 		}

@@ -38,28 +38,28 @@ type (
 
 // checkContainers looks for Docker containers that are behind an enforced bridge and
 // can still bypass it.
-func checkContainers(ctx context.Context, host string, enforced enforce.Interfaces) []Finding {
+func checkContainers(ctx context.Context, host string, enforced enforce.Interfaces) []Check {
 	socket, local := strings.CutPrefix(cmp.Or(host, "unix:///var/run/docker.sock"), "unix://")
 	if !local {
-		return []Finding{newFinding(Warn, "containers were not checked: DOCKER_HOST is not a Unix socket")}
+		return []Check{newCheck(Warn, "containers were not checked: DOCKER_HOST is not a Unix socket")}
 	}
 	networks, running, err := listDocker(ctx, socket)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if err != nil {
-		return []Finding{newFinding(Warn, "containers were not checked: %v", err)}
+		return []Check{newCheck(Warn, "containers were not checked: %v", err)}
 	}
-	var findings []Finding
+	var checks []Check
 	for _, c := range running {
-		findings = append(findings, c.check(networks, enforced)...)
+		checks = append(checks, c.check(networks, enforced)...)
 	}
-	return findings
+	return checks
 }
 
-func (c container) check(networks map[string]network, enforced enforce.Interfaces) []Finding {
+func (c container) check(networks map[string]network, enforced enforce.Interfaces) []Check {
 	name := strings.TrimPrefix(c.Name, "/")
-	var findings []Finding
+	var checks []Check
 	var behind, embedded bool
 	for _, key := range slices.Sorted(maps.Keys(c.NetworkSettings.Networks)) {
 		n := networks[c.NetworkSettings.Networks[key].NetworkID]
@@ -67,7 +67,7 @@ func (c container) check(networks map[string]network, enforced enforce.Interface
 		if n.Driver == "bridge" && enforced.Match(n.bridge()) {
 			behind = true
 		} else if !n.Internal {
-			findings = append(findings, newFinding(Fail, "container %s is also on the network %s, which is not enforced", name, key).
+			checks = append(checks, newCheck(Fail, "container %s is also on the network %s, which is not enforced", name, key).
 				withFix("docker network disconnect %s %s", key, name))
 		}
 	}
@@ -78,13 +78,13 @@ func (c container) check(networks map[string]network, enforced enforce.Interface
 	// the host's resolv.conf may be asked from the host, depending on their
 	// addresses and Docker's version, so they are never safe to rely on.
 	if embedded && len(c.HostConfig.DNS) == 0 {
-		findings = append(findings, newFinding(Fail, "container %s has no DNS server of its own, so Docker's embedded resolver can go round the bridge", name).
+		checks = append(checks, newCheck(Fail, "container %s has no DNS server of its own, so Docker's embedded resolver can go round the bridge", name).
 			withFix("Recreate it with --dns (in Compose, dns:) set to the bridge's address."))
 	}
-	if len(findings) == 0 {
-		findings = append(findings, newFinding(OK, "container %s is behind Hedgerow", name))
+	if len(checks) == 0 {
+		checks = append(checks, newCheck(OK, "container %s is behind Hedgerow", name))
 	}
-	return findings
+	return checks
 }
 
 // bridge is the interface that Docker makes for a bridge network.

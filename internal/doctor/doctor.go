@@ -41,18 +41,18 @@ const (
 	Fail Status = "fail"
 )
 
-// A Finding is the outcome of one check.
-type Finding struct {
+// A Check is one thing that was examined, and how it came out.
+type Check struct {
 	Topic   Topic  `json:"topic"`
 	Status  Status `json:"status"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
 }
 
-// A Report is the outcome of them all. It is OK if none failed.
+// A Report is all the checks. It is OK if none failed.
 type Report struct {
-	OK       bool      `json:"ok"`
-	Findings []Finding `json:"findings"`
+	OK     bool    `json:"ok"`
+	Checks []Check `json:"findings"`
 }
 
 // Setup is how Hedgerow would be started.
@@ -76,16 +76,16 @@ func Examine(ctx context.Context, setup Setup, topics ...Topic) Report {
 	}
 	report := Report{OK: true}
 	for _, topic := range topics {
-		for _, finding := range setup.check(ctx, topic) {
-			finding.Topic = topic
-			report.Findings = append(report.Findings, finding)
-			report.OK = report.OK && finding.Status != Fail
+		for _, check := range setup.check(ctx, topic) {
+			check.Topic = topic
+			report.Checks = append(report.Checks, check)
+			report.OK = report.OK && check.Status != Fail
 		}
 	}
 	return report
 }
 
-func (s Setup) check(ctx context.Context, topic Topic) []Finding {
+func (s Setup) check(ctx context.Context, topic Topic) []Check {
 	switch topic {
 	case Serve:
 		return s.checkServe()
@@ -98,11 +98,11 @@ func (s Setup) check(ctx context.Context, topic Topic) []Finding {
 	}
 }
 
-func newFinding(status Status, format string, args ...any) Finding {
-	return Finding{Status: status, Message: fmt.Sprintf(format, args...)}
+func newCheck(status Status, format string, args ...any) Check {
+	return Check{Status: status, Message: fmt.Sprintf(format, args...)}
 }
 
-func (f Finding) withFix(format string, args ...any) Finding {
-	f.Fix = fmt.Sprintf(format, args...)
-	return f
+func (c Check) withFix(format string, args ...any) Check {
+	c.Fix = fmt.Sprintf(format, args...)
+	return c
 }

@@ -6,18 +6,18 @@ import (
 	"github.com/hedgerow-dns/hedgerow/internal/boundary/run/sandbox"
 )
 
-func checkRun() []Finding {
+func checkRun() []Check {
 	err := sandbox.Probe()
-	if refusal, ok := errors.AsType[*sandbox.Refusal](err); ok {
-		return []Finding{newFinding(Fail, "%s", refusal.Cause).withFix("%s", refusal.Fix)}
+	if unsupported, ok := errors.AsType[*sandbox.UnsupportedError](err); ok {
+		return []Check{newCheck(Fail, "%s", unsupported.Cause).withFix("%s", unsupported.Fix)}
 	}
 	if err != nil {
-		return []Finding{newFinding(Fail, "%v", err)}
+		return []Check{newCheck(Fail, "%v", err)}
 	}
-	findings := []Finding{newFinding(OK, "a sandbox can be built")}
+	checks := []Check{newCheck(OK, "a sandbox can be built")}
 	if !sandbox.GuardsLaterSockets() {
-		findings = append(findings, newFinding(Warn, "this kernel's Landlock cannot keep a command from Unix sockets made after it starts").
+		checks = append(checks, newCheck(Warn, "this kernel's Landlock cannot keep a command from Unix sockets made after it starts").
 			withFix("Keep such sockets under /run, which is always hidden, or use a newer kernel."))
 	}
-	return findings
+	return checks
 }

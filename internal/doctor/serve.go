@@ -14,31 +14,31 @@ import (
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
 )
 
-func (s Setup) checkServe() []Finding {
-	findings := []Finding{checkPolicy(s.Policy), checkAuditLog(s.AuditLog)}
+func (s Setup) checkServe() []Check {
+	checks := []Check{checkPolicy(s.Policy), checkAuditLog(s.AuditLog)}
 	for _, addr := range s.Listen {
-		findings = append(findings, checkListener(addr))
+		checks = append(checks, checkListener(addr))
 	}
 	s.Upstream.Self = s.Listen
-	return append(findings, checkUpstreams(s.Upstream)...)
+	return append(checks, checkUpstreams(s.Upstream)...)
 }
 
-func checkPolicy(path string) Finding {
+func checkPolicy(path string) Check {
 	if path == "" {
-		return newFinding(Warn, "there is no policy file, and the built-in starter policy serves only this machine").
+		return newCheck(Warn, "there is no policy file, and the built-in starter policy serves only this machine").
 			withFix("Write one with 'hedgerow init'.")
 	}
 	if _, err := policy.Load(path); err != nil {
-		return newFinding(Fail, "%v", err)
+		return newCheck(Fail, "%v", err)
 	}
-	return newFinding(OK, "the policy %s is valid", path)
+	return newCheck(OK, "the policy %s is valid", path)
 }
 
 // checkAuditLog asks about the file or, while it does not exist, about the
 // directory in which it would be created.
-func checkAuditLog(path string) Finding {
+func checkAuditLog(path string) Check {
 	if path == "-" {
-		return newFinding(OK, "the audit log goes to standard output")
+		return newCheck(OK, "the audit log goes to standard output")
 	}
 	err := unix.Access(path, unix.W_OK)
 	for dir := path; errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir); {
@@ -46,38 +46,38 @@ func checkAuditLog(path string) Finding {
 		err = unix.Access(dir, unix.W_OK)
 	}
 	if err != nil {
-		return newFinding(Fail, "the audit log %s cannot be written: %v", path, err).withFix("Name another with --audit-log.")
+		return newCheck(Fail, "the audit log %s cannot be written: %v", path, err).withFix("Name another with --audit-log.")
 	}
-	return newFinding(OK, "the audit log %s can be written", path)
+	return newCheck(OK, "the audit log %s can be written", path)
 }
 
 // checkListener only warns of a port that is taken: Hedgerow may be what holds it.
-func checkListener(addr netip.AddrPort) Finding {
+func checkListener(addr netip.AddrPort) Check {
 	listener, err := resolver.Listen(addr)
 	switch {
 	case err == nil:
 		listener.Close()
-		return newFinding(OK, "%s is free", addr)
+		return newCheck(OK, "%s is free", addr)
 	case errors.Is(err, syscall.EADDRINUSE):
-		return newFinding(Warn, "%s is in use", addr).
+		return newCheck(Warn, "%s is in use", addr).
 			withFix("Unless that is Hedgerow, choose another --listen. To see who: sudo ss -lntup 'sport = :%d'", addr.Port())
 	case errors.Is(err, fs.ErrPermission):
-		return newFinding(Fail, "listening on %s needs root or CAP_NET_BIND_SERVICE", addr).withFix("Or use a high port: --listen 127.0.0.1:1053")
+		return newCheck(Fail, "listening on %s needs root or CAP_NET_BIND_SERVICE", addr).withFix("Or use a high port: --listen 127.0.0.1:1053")
 	}
-	return newFinding(Fail, "%v", err).withFix("Give --listen an address of this machine.")
+	return newCheck(Fail, "%v", err).withFix("Give --listen an address of this machine.")
 }
 
-func checkUpstreams(config upstream.Config) (findings []Finding) {
+func checkUpstreams(config upstream.Config) (checks []Check) {
 	pool, err := upstream.New(config, func([]upstream.Result) {})
 	if errors.Is(err, upstream.ErrNoUpstream) {
-		return []Finding{newFinding(Fail, "%v", err).withFix("Name a resolver with --upstream.")}
+		return []Check{newCheck(Fail, "%v", err).withFix("Name a resolver with --upstream.")}
 	}
 	if err != nil {
-		return []Finding{newFinding(Fail, "%v", err)}
+		return []Check{newCheck(Fail, "%v", err)}
 	}
 	defer pool.Close()
 	for _, server := range pool.Stats() {
-		findings = append(findings, newFinding(OK, "allowed names go to %s", server.Address))
+		checks = append(checks, newCheck(OK, "allowed names go to %s", server.Address))
 	}
-	return findings
+	return checks
 }

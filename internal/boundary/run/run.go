@@ -36,19 +36,20 @@ func Command(ctx context.Context, box *sandbox.Sandbox, command sandbox.Command,
 	if err != nil {
 		return result, err
 	}
-	listeners, err := start(box, command, files)
+	if command.Hide, err = files.hidden(); err != nil {
+		return result, errors.Join(err, s.Close())
+	}
+	listeners, err := box.Start(command)
 	if err != nil {
 		return result, errors.Join(err, s.Close())
 	}
-	defer listeners.Close()
-	attach(s, listeners)
+	attach(s, box, listeners)
 
 	ctx, stop := context.WithCancel(ctx)
 	served := make(chan error, 1)
 	go func() { served <- s.Run(ctx) }()
 	result.Result, err = box.Wait()
 	recordExposed(s, result.Exposed)
-	listeners.AwaitAccepted()
 	stop()
 	err = errors.Join(err, <-served)
 
@@ -56,17 +57,7 @@ func Command(ctx context.Context, box *sandbox.Sandbox, command sandbox.Command,
 	return result, err
 }
 
-func start(box *sandbox.Sandbox, command sandbox.Command, files *guardedFiles) (_ sandbox.Listeners, err error) {
-	if command.Hide, err = files.hidden(); err != nil {
-		return sandbox.Listeners{}, err
-	}
-	if err := box.Start(command); err != nil {
-		return sandbox.Listeners{}, err
-	}
-	return box.Listeners()
-}
-
-func attach(s *server.Server, listeners sandbox.Listeners) {
+func attach(s *server.Server, box *sandbox.Sandbox, listeners sandbox.Listeners) {
 	for _, l := range listeners.Gate {
 		boundary.StopPacing(l)
 	}
@@ -74,7 +65,7 @@ func attach(s *server.Server, listeners sandbox.Listeners) {
 	s.Attach(server.Boundary{
 		DNS:  resolver.Listener{UDP: listeners.DNSUDP, TCP: listeners.DNSTCP},
 		Gate: listeners.Gate, Target: boundary.OriginalTarget, Siblings: addrs[:],
-		Run: func(ctx context.Context) error { return listeners.ReadRefusals(ctx, s.Resolver().Clients().Record) },
+		Run: func(ctx context.Context) error { return box.ReadRefusals(ctx, s.Resolver().Clients().Record) },
 	})
 }
 

@@ -25,7 +25,7 @@ type parentMessage struct {
 	Resumed bool           // the parent runs again, after a report of a stop
 }
 
-// An initMessage goes from init to the parent. One field is set.
+// An initMessage goes from init to the parent. One field is set. A Failure or a Result is the last.
 type initMessage struct {
 	Failure *failure
 	Stopped syscall.Signal
@@ -101,8 +101,8 @@ func (c *control) receiveSockets() ([]int, error) {
 	return unix.ParseUnixRights(&messages[0])
 }
 
-// incoming decodes messages until the other end closes or done does.
-func incoming[T any](c *control, done <-chan struct{}) <-chan T {
+// incoming decodes messages until either end closes. The caller receives all of them.
+func incoming[T any](c *control) <-chan T {
 	messages := make(chan T)
 	go func() {
 		defer close(messages)
@@ -111,11 +111,7 @@ func incoming[T any](c *control, done <-chan struct{}) <-chan T {
 			if c.decoder.Decode(&message) != nil {
 				return
 			}
-			select {
-			case messages <- message:
-			case <-done:
-				return
-			}
+			messages <- message
 		}
 	}()
 	return messages

@@ -24,11 +24,11 @@ const (
 	stepSupervise  step = "keep the boundary, so the command was killed"
 )
 
-// diagnose turns a failure into a [*Refusal] if the machine, whose files are in root, shows why.
+// diagnose turns a failure into an [*UnsupportedError] if the machine, whose files are in root, shows why.
 func diagnose(f *failure, root fs.FS) error {
 	cause := fmt.Sprintf("cannot %s: %s", f.Step, f.Message)
 	if fix := fixFor(f, root); fix != "" {
-		return &Refusal{Cause: cause, Fix: fix}
+		return &UnsupportedError{Cause: cause, Fix: fix}
 	}
 	return errors.New(cause)
 }

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func TestRefusalNamesTheFix(t *testing.T) {
+func TestTheErrorNamesTheFix(t *testing.T) {
 	for _, test := range []struct {
 		name        string
 		step        step
@@ -29,8 +29,8 @@ func TestRefusalNamesTheFix(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			err := diagnose(failureAt(test.step, test.errno), fstest.MapFS{test.file: {Data: []byte(test.value)}})
-			refusal, refused := errors.AsType[*Refusal](err)
-			if refused != (test.want != "") || refused && !strings.Contains(refusal.Fix, test.want) {
+			unsupported, ok := errors.AsType[*UnsupportedError](err)
+			if ok != (test.want != "") || ok && !strings.Contains(unsupported.Fix, test.want) {
 				t.Errorf("got %q, want a fix with %q", err, test.want)
 			}
 			if !strings.Contains(err.Error(), test.errno.Error()) {

@@ -14,6 +14,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// The statuses that shells give a command that could not be started.
+const (
+	codeCannotExecute = 126
+	codeNotFound      = 127
+	codeSignalBase    = 128
+)
+
 // launch starts the command, confined, and returns its process ID, or 0 if the plan names none.
 //
 // Capabilities, Landlock and seccomp belong to a thread and pass to its children. So one thread
@@ -36,14 +43,17 @@ func confine(p *plan, mountRefused *atomic.Bool) error {
 	if err := dropCapabilities(); err != nil {
 		return fmt.Errorf("dropping capabilities: %w", err)
 	}
-	landlocked := !p.AllowMounts && GuardsLaterSockets()
-	if landlocked {
+	interfaces := abis()
+	if interfaces == nil {
+		return fmt.Errorf("applying seccomp: there is no filter for %s", runtime.GOARCH)
+	}
+	if !p.AllowMounts && GuardsLaterSockets() {
 		if err := guardSockets(p.Shared); err != nil {
 			return fmt.Errorf("applying Landlock: %w", err)
 		}
-		detectMounts(mountRefused)
+		detectMounts(interfaces[0], mountRefused)
 	}
-	if err := filterSyscalls(); err != nil {
+	if _, err := installFilter(syscallFilter(interfaces), 0); err != nil {
 		return fmt.Errorf("applying seccomp: %w", err)
 	}
 	return nil

@@ -4,7 +4,7 @@ import (
 	"context"
 	"net"
 	"os"
-	"syscall"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,29 +16,24 @@ import (
 // acceptTimeout bounds the wait for a gate that has stopped accepting, as when out of descriptors.
 const acceptTimeout = 2 * time.Second
 
-// AwaitAccepted waits until no connection is queued at the gate's listeners. Closing them sooner
+// awaitAccepted waits until no connection is queued at the gate's listeners. Closing them sooner
 // would lose what a command wrote just before it exited, and the record of it.
-func (l Listeners) AwaitAccepted() {
+func (l *Listeners) awaitAccepted() {
 	deadline := time.Now().Add(acceptTimeout)
 	for _, listener := range l.Gate {
-		for hasQueue(listener) && time.Now().Before(deadline) {
+		for hasQueue(listener.(*net.TCPListener)) && time.Now().Before(deadline) {
 			time.Sleep(time.Millisecond)
 		}
 	}
 }
 
-func hasQueue(listener net.Listener) (queued bool) {
-	socket, ok := listener.(syscall.Conn)
-	if !ok {
-		return false
-	}
-	if raw, err := socket.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { // fails only if the listener is closed
-			// For a listener, this field is the length of the accept queue.
-			info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
-			queued = err == nil && info.Unacked > 0
-		})
-	}
+func hasQueue(listener *net.TCPListener) (queued bool) {
+	raw, _ := listener.SyscallConn()   // fails only for a nil listener
+	_ = raw.Control(func(fd uintptr) { // fails only if the listener is closed
+		// For a listener, this field is the length of the accept queue.
+		info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
+		queued = err == nil && info.Unacked > 0
+	})
 	return queued
 }
 
@@ -64,7 +59,16 @@ func (l *Listeners) adopt(fd, position int) error {
 	return err
 }
 
+func (l *Listeners) close() {
+	for _, conn := range l.DNSUDP {
+		_ = conn.Close()
+	}
+	for _, listener := range slices.Concat(l.DNSTCP, l.Gate) {
+		_ = listener.Close()
+	}
+}
+
 // ReadRefusals reports the packets that reached no listener, until ctx ends.
-func (l Listeners) ReadRefusals(ctx context.Context, report func(client.Refusal, int)) error {
-	return nft.ReadLog(ctx, l.refused, report)
+func (s *Sandbox) ReadRefusals(ctx context.Context, report func(client.Refusal, int)) error {
+	return nft.ReadLog(ctx, s.refused, report)
 }

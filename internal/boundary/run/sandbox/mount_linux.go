@@ -48,45 +48,14 @@ func pathError(op, path string, err error) error {
 	return &fs.PathError{Op: op, Path: path, Err: err}
 }
 
-// replaceDir mounts an empty directory over dir, and carries over its links and the paths in keep.
+// replaceDir mounts an empty directory over dir, and carries over its links and the paths in keep that
+// exist. Links reveal nothing, and systems depend on them: NixOS finds every program by /run/current-system.
 func replaceDir(dir string, keep []string) error {
-	kept, err := preserve(dir, keep)
+	links, err := readLinks(dir)
 	if err != nil {
 		return err
 	}
-	if err := mountTmpfs(dir); err != nil {
-		return err
-	}
-	return kept.restore()
-}
-
-// preserved is what survives when a directory is replaced by an empty one.
-type preserved struct {
-	links map[string]string // path to target
-	trees []preservedTree
-}
-
-type preservedTree struct {
-	path  string
-	tree  int
-	isDir bool
-}
-
-// preserve saves the paths in keep that exist, and the links at the top of dir. Links
-// reveal nothing, and systems depend on them: NixOS finds every program by /run/current-system.
-func preserve(dir string, keep []string) (*preserved, error) {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, err
-	}
-	s := &preserved{links: map[string]string{}}
-	for _, entry := range entries {
-		if path := filepath.Join(dir, entry.Name()); entry.Type() == fs.ModeSymlink {
-			if target, err := os.Readlink(path); err == nil {
-				s.links[path] = target
-			}
-		}
-	}
+	var trees []preservedTree
 	for _, path := range keep {
 		info, err := os.Stat(path)
 		if err != nil {
@@ -94,28 +63,44 @@ func preserve(dir string, keep []string) (*preserved, error) {
 		}
 		tree, err := clone(path)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		s.trees = append(s.trees, preservedTree{path, tree, info.IsDir()})
+		trees = append(trees, preservedTree{path, tree, info.IsDir()})
+		delete(links, path) // what a link leads to may go, so the tree takes its place
 	}
-	return s, nil
-}
-
-// restore puts back whatever was preserved and has since gone.
-func (s *preserved) restore() error {
-	var err error
-	for _, t := range s.trees {
-		delete(s.links, t.path) // what a link led to may have gone, so the tree takes its place
+	if err := mountTmpfs(dir); err != nil {
+		return err
 	}
-	for path, target := range s.links {
+	for path, target := range links {
 		err = errors.Join(err, os.Symlink(target, path))
 	}
-	for _, t := range s.trees {
+	for _, t := range trees {
 		if _, missing := os.Stat(t.path); missing != nil {
 			err = errors.Join(err, t.restore())
 		}
 	}
 	return err
+}
+
+// readLinks returns the targets of the links at the top of dir, by their paths.
+func readLinks(dir string) (map[string]string, error) {
+	entries, err := os.ReadDir(dir)
+	links := map[string]string{}
+	for _, entry := range entries {
+		if path := filepath.Join(dir, entry.Name()); entry.Type() == fs.ModeSymlink {
+			if target, err := os.Readlink(path); err == nil {
+				links[path] = target
+			}
+		}
+	}
+	return links, err
+}
+
+// A preservedTree is a detached mount, and the path at which to put it back.
+type preservedTree struct {
+	path  string
+	tree  int
+	isDir bool
 }
 
 func (t preservedTree) restore() error {

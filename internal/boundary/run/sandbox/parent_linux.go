@@ -10,13 +10,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Sandbox is the parent's handle on a set of namespaces. Call Start, Listeners, Wait and Close,
+// Sandbox is the parent's handle on a set of namespaces. Call Start, Wait and Close,
 // once each and in that order. If the parent dies, so does everything inside.
 type Sandbox struct {
-	pid     int
-	control *control
-	signals chan os.Signal
-	closed  chan struct{}
+	pid       int
+	control   *control
+	signals   chan os.Signal
+	listeners Listeners
+	refused   *os.File // reports the packets that reach no listener
 }
 
 // New starts to build a sandbox and returns at once, so that the caller can get ready meanwhile.
@@ -39,7 +40,7 @@ func New() (*Sandbox, error) {
 		_ = control.file.Close()
 		return nil, diagnose(failureAt(stepNamespaces, err), os.DirFS("/"))
 	}
-	return &Sandbox{pid: pid, control: control, closed: make(chan struct{})}, nil
+	return &Sandbox{pid: pid, control: control}, nil
 }
 
 // startInit maps the caller's IDs to themselves, so that files keep their owner. A process that is
@@ -75,27 +76,20 @@ func checkStreams() error {
 	return nil
 }
 
-// Start has the command run as soon as the boundary is complete. Its traffic queues at the listeners
-// until they are served. From here on the calling process's signals are the command's, and
-// os/signal is of no more use to it.
-func (s *Sandbox) Start(command Command) error {
+// Start has the command run as soon as the boundary is complete, and returns once the sandbox's
+// network is ready. The command's traffic queues at the listeners until they are served. From here
+// on the calling process's signals are the command's, and os/signal is of no more use to it.
+func (s *Sandbox) Start(command Command) (Listeners, error) {
 	p, err := newPlan(command)
 	if err != nil {
-		return err
+		return Listeners{}, err
 	}
 	if len(command.Args) > 0 {
 		s.signals = make(chan os.Signal, signalBacklog)
 		notifyAll(s.signals)
 	}
 	s.send(parentMessage{Start: p})
-	return nil
-}
 
-// send ignores errors: one means that init has gone, and its last message, or the lack of one, says why.
-func (s *Sandbox) send(msg parentMessage) { _ = s.control.encoder.Encode(msg) }
-
-// Listeners waits until the sandbox's network is ready.
-func (s *Sandbox) Listeners() (Listeners, error) {
 	fds, err := s.control.receiveSockets()
 	if err != nil {
 		return Listeners{}, errInitGone(err)
@@ -108,32 +102,32 @@ func (s *Sandbox) Listeners() (Listeners, error) {
 		return Listeners{}, diagnose(r.Failure, os.DirFS("/"))
 	}
 	err = unix.SetNonblock(fds[0], true)
-	listeners := Listeners{refused: os.NewFile(uintptr(fds[0]), "netfilter")}
+	s.refused = os.NewFile(uintptr(fds[0]), "netfilter")
 	for i, fd := range fds[1:] {
-		err = errors.Join(err, listeners.adopt(fd, i%socketsPerFamily))
+		err = errors.Join(err, s.listeners.adopt(fd, i%socketsPerFamily))
 	}
-	if err != nil {
-		listeners.Close()
-		return Listeners{}, err
-	}
-	return listeners, nil
+	return s.listeners, err
 }
 
-// Wait returns when the command has ended and nothing is left running inside. An error means that
-// the boundary could not be built or kept.
+// send ignores errors: one means that init has gone, and its last message, or the lack of one, says why.
+func (s *Sandbox) send(msg parentMessage) { _ = s.control.encoder.Encode(msg) }
+
+// Wait returns when the command has ended, nothing is left running inside, and its connections have
+// been accepted. An error means that the boundary could not be built or kept.
 //
 // Meanwhile the calling process stands in for the command: it passes signals on, and stops
 // whenever the command does, so that a shell's job control sees one process.
 func (s *Sandbox) Wait() (Result, error) {
+	defer s.listeners.awaitAccepted()
 	if s.signals != nil {
 		defer takeTerminalBack()
 		defer restoreSignals()
 	}
-	reports := incoming[initMessage](s.control, s.closed)
+	reports := incoming[initMessage](s.control)
 	for {
 		select {
 		case received := <-s.signals:
-			s.send(parentMessage{Signal: signalNumber(received)})
+			s.send(parentMessage{Signal: received.(syscall.Signal)})
 		case r, ok := <-reports:
 			switch {
 			case !ok:
@@ -149,9 +143,10 @@ func (s *Sandbox) Wait() (Result, error) {
 	}
 }
 
-// Close ends whatever still runs inside.
+// Close closes the listeners, and ends whatever still runs inside.
 func (s *Sandbox) Close() {
-	close(s.closed)
+	s.listeners.close()
+	_ = s.refused.Close()
 	_ = s.control.file.Close()
 	_ = unix.Kill(s.pid, unix.SIGKILL)
 	_, _ = unix.Wait4(s.pid, nil, 0, nil)

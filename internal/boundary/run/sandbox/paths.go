@@ -75,7 +75,8 @@ func resolve(path string) (target string, entries []string, err error) {
 		if err != nil {
 			return "", nil, err
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return "", nil, &fs.PathError{Op: "resolve", Path: entry, Err: syscall.ELOOP}
 		}
 		if filepath.IsAbs(link) {

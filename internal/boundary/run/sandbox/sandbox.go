@@ -14,7 +14,7 @@ package sandbox
 import (
 	"net"
 	"net/netip"
-	"os"
+	"syscall"
 )
 
 // Command is what to run, and what of the host it must not reach. It inherits the caller's
@@ -35,27 +35,28 @@ type Command struct {
 	AllowMounts bool
 }
 
+// Result is how a command ended.
+type Result struct {
+	Code   int            // the exit status, as a shell would give it
+	Signal syscall.Signal // what killed the command, or zero
+
+	// NotStarted says why the command could not be executed, or is empty.
+	NotStarted string
+
+	// MountRefused is set if the command tried something that [Command.AllowMounts] permits.
+	MountRefused bool
+
+	// Exposed lists the files of [Command.Hide] that the host replaced or removed meanwhile. Until
+	// it was masked again, the command could read or write each.
+	Exposed []string
+}
+
 // Listeners are the sockets at which the command's traffic arrives, one for each address family.
-// They belong to the caller.
+// The caller serves them, and [Sandbox.Close] closes them.
 type Listeners struct {
 	DNSUDP []*net.UDPConn // port 53 of any address
 	DNSTCP []net.Listener
 	Gate   []net.Listener // all other TCP that is not for localhost; see SO_ORIGINAL_DST
-
-	refused *os.File // reports every other packet; see ReadRefusals
-}
-
-// Close closes every listener.
-func (l Listeners) Close() {
-	_ = l.refused.Close()
-	for _, conn := range l.DNSUDP {
-		_ = conn.Close()
-	}
-	for _, group := range [][]net.Listener{l.DNSTCP, l.Gate} {
-		for _, listener := range group {
-			_ = listener.Close()
-		}
-	}
 }
 
 // Addresses returns the sandbox's own addresses, IPv4 first. All traffic at the listeners comes
@@ -67,30 +68,25 @@ func Addresses() [2]netip.Addr {
 	return [2]netip.Addr{netip.MustParseAddr("192.0.0.8"), netip.MustParseAddr("fd68:6564:6765::1")}
 }
 
-// A Refusal says why this machine cannot build a sandbox, and what to change.
-type Refusal struct {
+// An UnsupportedError says why this machine cannot build a sandbox, and what to change.
+type UnsupportedError struct {
 	Cause string
 	Fix   string
 }
 
-func (r *Refusal) Error() string { return r.Cause + "\n" + r.Fix }
+func (e *UnsupportedError) Error() string { return e.Cause + "\n" + e.Fix }
 
 // Probe builds a whole sandbox and runs nothing in it. Where the machine forbids that, the error
-// is a [*Refusal].
+// is an [*UnsupportedError].
 func Probe() error {
 	box, err := New()
 	if err != nil {
 		return err
 	}
 	defer box.Close()
-	if err := box.Start(Command{}); err != nil {
+	if _, err := box.Start(Command{}); err != nil {
 		return err
 	}
-	listeners, err := box.Listeners()
-	if err != nil {
-		return err
-	}
-	defer listeners.Close()
 	_, err = box.Wait()
 	return err
 }

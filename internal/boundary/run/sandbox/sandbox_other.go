@@ -11,30 +11,22 @@ import (
 // Sandbox cannot be made on this system.
 type Sandbox struct{}
 
-func needsLinux() error {
-	return &Refusal{
-		Cause: "a sandbox needs Linux namespaces",
-		Fix:   "Run it in a Linux virtual machine. Here, `hedgerow serve` can filter names.",
-	}
+var errNeedsLinux = &UnsupportedError{
+	Cause: "a sandbox needs Linux namespaces",
+	Fix:   "Run it in a Linux virtual machine. Here, `hedgerow serve` can filter names.",
 }
 
-// New always returns a [*Refusal].
-func New() (*Sandbox, error) { return nil, needsLinux() }
+// New always fails.
+func New() (*Sandbox, error) { return nil, errNeedsLinux }
 
-// Start always returns a [*Refusal].
-func (*Sandbox) Start(Command) error { return needsLinux() }
+// Start always fails.
+func (*Sandbox) Start(Command) (Listeners, error) { return Listeners{}, errNeedsLinux }
 
-// Listeners always returns a [*Refusal].
-func (*Sandbox) Listeners() (Listeners, error) { return Listeners{}, needsLinux() }
+// Wait always fails.
+func (*Sandbox) Wait() (Result, error) { return Result{}, errNeedsLinux }
 
-// Wait always returns a [*Refusal].
-func (*Sandbox) Wait() (Result, error) { return Result{}, needsLinux() }
-
-// ReadRefusals always returns a [*Refusal].
-func (Listeners) ReadRefusals(context.Context, func(client.Refusal, int)) error { return needsLinux() }
-
-// AwaitAccepted does nothing.
-func (Listeners) AwaitAccepted() {}
+// ReadRefusals always fails.
+func (*Sandbox) ReadRefusals(context.Context, func(client.Refusal, int)) error { return errNeedsLinux }
 
 // Close does nothing.
 func (*Sandbox) Close() {}

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"errors"
-	"fmt"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -78,26 +77,12 @@ func syscallFilter(interfaces []abi) []bpf.Instruction {
 	return append(program, fail(unix.ENOSYS)...)
 }
 
-// filterSyscalls applies the filter to this thread and its children.
-func filterSyscalls() error {
-	interfaces := abis()
-	if interfaces == nil {
-		return fmt.Errorf("there is no filter for %s", runtime.GOARCH)
-	}
-	_, err := installFilter(syscallFilter(interfaces), 0)
-	return err
-}
-
 // detectMounts sets refused when this thread or a child tries to mount, which Landlock forbids, so
 // that the user can be told of the flag that allows it. No protection depends on it, and it does
 // nothing if an outer sandbox holds the one seccomp listener that a process can have.
-func detectMounts(refused *atomic.Bool) {
-	interfaces := abis()
-	if interfaces == nil {
-		return
-	}
+func detectMounts(native abi, refused *atomic.Bool) {
 	listener, err := installFilter(append(
-		when(offsetArch, interfaces[0].arch, when(offsetNumber, unix.SYS_MOUNT, verdict(unix.SECCOMP_RET_USER_NOTIF))),
+		when(offsetArch, native.arch, when(offsetNumber, unix.SYS_MOUNT, verdict(unix.SECCOMP_RET_USER_NOTIF))),
 		verdict(unix.SECCOMP_RET_ALLOW)...), unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
 	if err != nil {
 		return
@@ -144,6 +129,7 @@ func verdict(action uint32) []bpf.Instruction { return []bpf.Instruction{bpf.Ret
 
 func fail(errno unix.Errno) []bpf.Instruction { return verdict(unix.SECCOMP_RET_ERRNO | uint32(errno)) }
 
+// installFilter applies a filter to this thread and its children.
 func installFilter(program []bpf.Instruction, flags uintptr) (uintptr, error) {
 	raw, err := bpf.Assemble(program)
 	if err != nil {

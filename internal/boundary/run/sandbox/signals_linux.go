@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"os"
 	"os/signal"
 	"runtime"
@@ -39,13 +40,8 @@ func notifyAll(c chan<- os.Signal) { signal.Notify(c, relayed()...) }
 // the runtime's handler, under which a write to the terminal that raises SIGTTOU is retried forever.
 func restoreSignals() {
 	for _, s := range relayed() {
-		swapSigaction(signalNumber(s), &sigaction{sigDefault}, nil)
+		swapSigaction(s.(syscall.Signal), &sigaction{sigDefault}, nil)
 	}
-}
-
-func signalNumber(s os.Signal) syscall.Signal {
-	number, _ := s.(syscall.Signal)
-	return number
 }
 
 // sigaction is the kernel's struct of that name, which starts with the handler.
@@ -88,4 +84,23 @@ func (r Result) Reraise() {
 		_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) // a core dump would replace the command's
 		raise(r.Signal)
 	}
+}
+
+// takeTerminalBack puts this process in the foreground if the group that is there has died.
+//
+// An interactive shell takes the terminal when it starts and returns it when it exits. Inside, it
+// cannot return it, because the group that had it has no number in the PID namespace.
+func takeTerminalBack() {
+	tty, err := unix.Open("/dev/tty", unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return
+	}
+	defer closeFD(tty)
+	holder, err := unix.IoctlGetUint32(tty, unix.TIOCGPGRP)
+	if err != nil || holder == 0 || !errors.Is(unix.Kill(-int(holder), 0), unix.ESRCH) {
+		return
+	}
+	withDisposition(unix.SIGTTOU, sigIgnore, func() {
+		_ = unix.IoctlSetPointerInt(tty, unix.TIOCSPGRP, unix.Getpgrp())
+	})
 }

@@ -46,7 +46,7 @@ type supervisor struct {
 func newSupervisor(control *control) *supervisor {
 	s := &supervisor{
 		control:    control,
-		fromParent: incoming[parentMessage](control, nil),
+		fromParent: incoming[parentMessage](control),
 		signals:    make(chan os.Signal, signalBacklog),
 		copies:     map[syscall.Signal][]time.Time{},
 	}
@@ -84,16 +84,23 @@ func (s *supervisor) supervise(pid int, view *view) initMessage {
 	for changes != nil || s.parentStopped {
 		select {
 		case msg, ok := <-s.fromParent:
-			if !ok {
+			switch {
+			case !ok:
 				return initMessage{Failure: failureAt(stepSupervise, errors.New("the parent has gone"))}
+			case msg.Resumed:
+				s.parentResumed()
+			default:
+				s.relay(msg.Signal)
 			}
-			s.handleMessage(msg)
 		case own := <-s.signals:
-			s.recordSignal(signalNumber(own))
+			s.recordSignal(own.(syscall.Signal))
 		case status, ok := <-changes:
 			if !ok {
 				changes = nil
-			} else if result := s.handleStatus(status); result != nil && last.Failure == nil {
+				continue
+			}
+			result := s.handleStatus(status)
+			if result != nil && last.Failure == nil {
 				last.Result = result
 			}
 		case <-ticker.C:
@@ -110,18 +117,17 @@ func (s *supervisor) supervise(pid int, view *view) initMessage {
 	return last
 }
 
-func (s *supervisor) handleMessage(msg parentMessage) {
-	switch {
-	case msg.Resumed:
-		s.parentResumed()
-	case !s.pair(msg.Signal):
-		_ = unix.Kill(s.pid, msg.Signal)
-	default:
-		// The group's signal missed a command that has made a group of its own. Without a sandbox
-		// it would have led the job's group already, and stayed there. That group is 0 in here.
-		if group, err := unix.Getpgid(s.pid); err == nil && group != 0 {
-			_ = unix.Kill(-group, msg.Signal)
-		}
+// relay passes on a signal that the parent received, unless the command had its own copy.
+func (s *supervisor) relay(received syscall.Signal) {
+	sentToGroup := s.pair(received)
+	if !sentToGroup {
+		_ = unix.Kill(s.pid, received)
+		return
+	}
+	// The group's signal missed a command that has made a group of its own. Without a sandbox
+	// it would have led the job's group already, and stayed there. That group is 0 in here.
+	if group, err := unix.Getpgid(s.pid); err == nil && group != 0 {
+		_ = unix.Kill(-group, received)
 	}
 }
 
@@ -147,7 +153,7 @@ func (s *supervisor) pair(parents syscall.Signal) bool {
 		}
 		select {
 		case own := <-s.signals:
-			s.recordSignal(signalNumber(own))
+			s.recordSignal(own.(syscall.Signal))
 		case <-deadline:
 			if len(s.signals) == 0 {
 				return false

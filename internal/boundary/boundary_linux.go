@@ -1,3 +1,5 @@
+// Package boundary holds what is common to the ways of bringing a sandbox's
+// traffic to a server. Each way is a package below it.
 package boundary
 
 import (
@@ -52,4 +54,15 @@ func original6(fd int) (netip.AddrPort, error) {
 	}
 	port := binary.BigEndian.Uint16(binary.NativeEndian.AppendUint16(nil, reply.Addr.Port))
 	return netip.AddrPortFrom(netip.AddrFrom16(reply.Addr.Addr).Unmap(), port), nil
+}
+
+// StopPacing has the connections of l send as fast as their clients read. The
+// link to a sandbox is inside this machine and cannot be congested, yet where
+// BBR is the default it spends a timer and a wake-up on every burst. Reno is the
+// one algorithm that every kernel lets every user choose. Failing only costs speed.
+func StopPacing(l net.Listener) {
+	if tcp, ok := l.(*net.TCPListener); ok {
+		raw, _ := tcp.SyscallConn() // fails only for a nil listener
+		_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") })
+	}
 }
