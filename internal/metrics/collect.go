@@ -15,19 +15,17 @@ import (
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
 )
 
-type collector struct{ *Sources }
-
-// Describe promises nothing, since upstreams come and go.
-func (collector) Describe(chan<- *prometheus.Desc) {}
+// Describe sends nothing, which makes this an unchecked collector: upstreams come and go.
+func (*Sources) Describe(chan<- *prometheus.Desc) {}
 
 // Collect reads every source once.
-func (c collector) Collect(out chan<- prometheus.Metric) {
+func (s *Sources) Collect(out chan<- prometheus.Metric) {
 	p := page(out)
-	p.gauge(1, named("build_info", "The version that is running.", "version", c.Version))
-	p.policy(c.Policies, &c.Loads)
-	p.audit(c.Audit)
-	p.resolver(c.Resolver.Stats())
-	clients := c.Resolver.Clients()
+	p.gauge(1, "build_info", "The version that is running.", "version", s.Version)
+	p.policy(s.Policies, &s.Loads)
+	p.audit(s.Audit)
+	p.resolver(s.Resolver.Stats())
+	clients := s.Resolver.Clients()
 	for name, resource := range map[string]client.Resource{
 		"waiting_queries": client.WaitingQueries, "tcp_connections": client.DNSConnections,
 		"tcp_unsent_bytes": client.UnsentBytes, "leases": client.Leases,
@@ -35,30 +33,30 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		quota := clients.Quota(resource)
 		p.bound(name, quota, quota.Overflows())
 	}
-	if c.Gate != nil {
-		p.gate(c.Gate.Stats(), clients)
+	if s.Gate != nil {
+		p.gate(s.Gate.Stats(), clients)
 	}
-	for _, counters := range c.Counters {
-		counters(func(name, help string, value uint64) { p.counter(value, named(name, help)) })
+	for _, counters := range s.Counters {
+		counters(func(name, help string, value uint64) { p.counter(value, name, help) })
 	}
 }
 
 func (p page) policy(policies *store.Store, loads *Loads) {
 	main := policies.Current().Main()
-	p.gauge(1, named("policy_info", "The hash of the main policy in force.", "hash", main.Hash()))
-	p.gauge(int64(main.Len()), named("policy_rules", "Rules in the main policy."))
+	p.gauge(1, "policy_info", "The hash of the main policy in force.", "hash", main.Hash())
+	p.gauge(int64(main.Len()), "policy_rules", "Rules in the main policy.")
 	for result, n := range map[string]uint64{"loaded": loads.Loaded.Load(), "refused": loads.Refused.Load()} {
-		p.counter(n, named("policy_loads_total", "Reads of a policy or clients file.", "result", result))
+		p.counter(n, "policy_loads_total", "Reads of a policy or clients file.", "result", result)
 	}
-	p.gauge(int64(policies.Stale()), named("policy_stale_files", "Files whose latest version was refused."))
+	p.gauge(int64(policies.Stale()), "policy_stale_files", "Files whose latest version was refused.")
 }
 
 func (p page) audit(log *audit.Log) {
-	p.flag(log.Ready() == nil, named("audit_up", "Whether the audit log can be written."))
+	p.gauge(oneIf(log.Ready() == nil), "audit_up", "Whether the audit log can be written.")
 	stats := log.Stats()
-	p.counter(stats.Failures, named("audit_failures_total", "Writes to the audit log that failed."))
-	p.counter(stats.Lost, named("audit_lost_records_total", "Records that could not be written."))
-	p.counter(stats.Rotations, named("audit_rotations_total", "Rotations of the audit log by this process."))
+	p.counter(stats.Failures, "audit_failures_total", "Writes to the audit log that failed.")
+	p.counter(stats.Lost, "audit_lost_records_total", "Records that could not be written.")
+	p.counter(stats.Rotations, "audit_rotations_total", "Rotations of the audit log by this process.")
 
 	// A rate misses the first events of a series that did not start at zero.
 	counts := stats.Records
@@ -68,15 +66,15 @@ func (p page) audit(log *audit.Log) {
 		}
 	}
 	for _, count := range counts {
-		p.counter(count.N, named("records_total", "Audit records written, by kind and verdict.",
-			"kind", string(count.Kind), "action", cmp.Or(count.Action.String(), "none")))
+		p.counter(count.N, "records_total", "Audit records written, by kind and verdict.",
+			"kind", string(count.Kind), "action", cmp.Or(count.Action.String(), "none"))
 	}
 }
 
 func (p page) resolver(stats resolver.Stats) {
-	p.counter(stats.CacheHits, named("cache_hits_total", "Allowed queries answered from the cache."))
-	p.counter(stats.CacheMisses, named("cache_misses_total", "Allowed queries that needed an upstream."))
-	p.gauge(int64(stats.CacheEntries), named("cache_entries", "Answers in the cache."))
+	p.counter(stats.CacheHits, "cache_hits_total", "Allowed queries answered from the cache.")
+	p.counter(stats.CacheMisses, "cache_misses_total", "Allowed queries that needed an upstream.")
+	p.gauge(int64(stats.CacheEntries), "cache_entries", "Answers in the cache.")
 	p.overflows("udp_send", stats.Unsent)
 	p.overflows("tcp_accept", stats.AcceptErrors)
 	for _, server := range stats.Upstreams {
@@ -89,10 +87,10 @@ func (p page) gate(stats gate.Stats, clients *client.Table) {
 		"connected": stats.Connected, "refused": stats.Refused, "revoked": stats.Revoked,
 		"unreachable": stats.Unreachable, "unrecorded": stats.Unrecorded,
 	} {
-		p.counter(n, named("gate_connections_total", "What became of connections at the gate.", "result", result))
+		p.counter(n, "gate_connections_total", "What became of connections at the gate.", "result", result)
 	}
 	for direction, n := range map[string]int64{"sent": stats.Sent, "received": stats.Received} {
-		p.counter(uint64(n), named("gate_bytes_total", "Bytes that clients sent and received on closed connections.", "direction", direction))
+		p.counter(uint64(n), "gate_bytes_total", "Bytes that clients sent and received on closed connections.", "direction", direction)
 	}
 	connections := clients.Quota(client.Connections)
 	p.bound("gate_connections", connections, connections.Full.Load())
@@ -102,20 +100,52 @@ func (p page) gate(stats gate.Stats, clients *client.Table) {
 }
 
 func (p page) bound(name string, quota *client.Quota, overflows uint64) {
-	p.gauge(quota.Used.Load(), named("bound_used", "How much of a limited thing is in use.", "bound", name))
-	p.gauge(quota.Total, named("bound_limit", "How much of it there is.", "bound", name))
+	p.gauge(quota.Used.Load(), "bound_used", "How much of a limited thing is in use.", "bound", name)
+	p.gauge(quota.Total, "bound_limit", "How much of it there is.", "bound", name)
 	p.overflows(name, overflows)
 }
 
 func (p page) overflows(bound string, n uint64) {
-	p.counter(n, named("overflows_total", "Times that something was refused at a bound.", "bound", bound))
+	p.counter(n, "overflows_total", "Times that something was refused at a bound.", "bound", bound)
 }
 
 func (p page) upstream(stats upstream.Stats) {
 	stats.Address.ServerName = ""
 	label := []string{"upstream", stats.Address.String()}
-	p.flag(stats.Up, named("upstream_up", "Whether the upstream has replied since it last failed to.", label...))
-	p.counter(stats.Queries, named("upstream_queries_total", "Queries sent, retries included.", label...))
-	p.counter(stats.Failures, named("upstream_failures_total", "Queries that met silence, an error or a useless reply.", label...))
-	p.histogram(stats.Replies, stats.LatencySum, stats.Latency, named("upstream_latency_seconds", "Time to a reply.", label...))
+	p.gauge(oneIf(stats.Up), "upstream_up", "Whether the upstream has replied since it last failed to.", label...)
+	p.counter(stats.Queries, "upstream_queries_total", "Queries sent, retries included.", label...)
+	p.counter(stats.Failures, "upstream_failures_total", "Queries that met silence, an error or a useless reply.", label...)
+	buckets := map[float64]uint64{}
+	for bound, n := range stats.Latency {
+		buckets[bound.Seconds()] = n
+	}
+	latency := describe("upstream_latency_seconds", "Time to a reply.", label)
+	p <- prometheus.MustNewConstHistogram(latency, stats.Replies, stats.LatencySum.Seconds(), buckets)
+}
+
+// A page takes the samples of one scrape.
+type page chan<- prometheus.Metric
+
+// describe names a sample. Its labels alternate between names and values.
+func describe(name, help string, labels []string) *prometheus.Desc {
+	byName := prometheus.Labels{}
+	for pair := range slices.Chunk(labels, 2) {
+		byName[pair[0]] = pair[1]
+	}
+	return prometheus.NewDesc("hedgerow_"+name, help, nil, byName)
+}
+
+func (p page) counter(value uint64, name, help string, labels ...string) {
+	p <- prometheus.MustNewConstMetric(describe(name, help, labels), prometheus.CounterValue, float64(value))
+}
+
+func (p page) gauge(value int64, name, help string, labels ...string) {
+	p <- prometheus.MustNewConstMetric(describe(name, help, labels), prometheus.GaugeValue, float64(value))
+}
+
+func oneIf(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
 }

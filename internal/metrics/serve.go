@@ -34,7 +34,7 @@ const (
 	writeTimeout   = 10 * time.Second
 )
 
-// Sources is what there is to report on.
+// Sources is what there is to report on. It is a Prometheus collector.
 type Sources struct {
 	Version  string
 	Policies *store.Store
@@ -71,7 +71,7 @@ func handler(sources *Sources) http.Handler {
 	registry.MustRegister(
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		collector{sources},
+		sources,
 	)
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{
