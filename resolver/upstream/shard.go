@@ -118,23 +118,23 @@ func (sh *shard) close() {
 	}
 }
 
-// conn returns a connection that can take one more query to p.
-func (sh *shard) conn(p endpoint) (*serverConn, error) {
+// conn returns a connection that can take one more query to e.
+func (sh *shard) conn(e endpoint) (*serverConn, error) {
 	if sh.closed {
 		return nil, net.ErrClosed
 	}
-	if sc := sh.current[p]; sc != nil {
+	if sc := sh.current[e]; sc != nil {
 		if !sc.exhausted() {
 			return sc, nil
 		}
 		sc.retire()
 	}
-	sc := &serverConn{shard: sh, endpoint: p, opened: sh.now, inflight: make(map[uint16]*attempt, portQueries)}
-	if p.stream {
+	sc := &serverConn{shard: sh, endpoint: e, opened: sh.now, inflight: make(map[uint16]*attempt, portQueries)}
+	if e.stream {
 		sc.openStream()
 	} else if err := sc.openUDP(); err != nil {
 		return nil, err
 	}
-	sh.conns[sc], sh.current[p] = struct{}{}, sc
+	sh.conns[sc], sh.current[e] = struct{}{}, sc
 	return sc, nil
 }

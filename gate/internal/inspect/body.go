@@ -30,7 +30,8 @@ type Chunk struct {
 func (c *Chunk) Parse(data []byte) (int, error) {
 	i := bytes.IndexByte(data[c.scanned:], '\n')
 	if i < 0 {
-		if c.scanned = len(data); c.scanned > maxChunkLine {
+		c.scanned = len(data)
+		if c.scanned > maxChunkLine {
 			return 0, Fault("a chunk's size line is too long")
 		}
 		return 0, nil

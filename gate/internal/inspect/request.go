@@ -26,7 +26,8 @@ func (r *Request) Parse(data []byte) (int, error) {
 	n := r.head.scan(data, true)
 	if lines := data[r.head.start:r.head.next]; len(lines) > 0 && !r.versioned {
 		// A client of HTTP/0.9 sends one line and waits.
-		if r.versioned = bytes.Contains(lines, []byte(" HTTP/")); !r.versioned {
+		r.versioned = bytes.Contains(lines, []byte(" HTTP/"))
+		if !r.versioned {
 			return 0, Fault("the request line has no HTTP version")
 		}
 	}
@@ -45,7 +46,8 @@ func (r *Request) read() error {
 		r.Host = strings.Clone(hostname(hosts[0]))
 	}
 	method, _, _ := strings.Cut(r.head.lines[0], " ")
-	switch r.Method = strings.Clone(method); {
+	r.Method = strings.Clone(method)
+	switch {
 	case strings.EqualFold(r.Method, http.MethodConnect):
 		return Tunnel("CONNECT hides what it carries")
 	case r.Method == "PRI":

@@ -33,7 +33,8 @@ func (r *Response) Parse(data []byte) (int, error) {
 	case err != nil:
 		return 0, Fault("the reply is malformed")
 	case parsed.StatusCode == http.StatusSwitchingProtocols:
-		if r.Switched = r.To.WebSocket && isWebSocket(r.head.values("Upgrade")); !r.Switched {
+		r.Switched = r.To.WebSocket && isWebSocket(r.head.values("Upgrade"))
+		if !r.Switched {
 			return 0, Tunnel("the destination switched to a protocol other than WebSocket")
 		}
 	case parsed.StatusCode < http.StatusOK:

@@ -79,7 +79,8 @@ func (s *Sniffer) first(b byte) Protocol {
 // but ignore the version of a first record (RFC 8446, section 5.1).
 func (s *Sniffer) inRecord(b byte) Protocol {
 	s.record[s.seen] = b
-	if s.seen++; s.seen < len(s.record) {
+	s.seen++
+	if s.seen < len(s.record) {
 		return Undecided
 	}
 	kind, major, length := s.record[0], s.record[1], recordLength(s.record[:])
@@ -133,7 +134,8 @@ func (s *Sniffer) inLine(b byte) Protocol {
 	case isSpace(b):
 		s.matched = 1
 	case b == versionMark[s.matched], s.capital && b == schemeMark[s.matched]:
-		if s.matched++; s.matched == len(versionMark) {
+		s.matched++
+		if s.matched == len(versionMark) {
 			return HTTP
 		}
 	default:

@@ -58,7 +58,8 @@ func (h *Hello) Parse(data []byte) (int, error) {
 		}
 		h.header = append(h.header, record[recordHeaderLen:][:min(length, handshakeHeaderLen-len(h.header))]...)
 		h.scanned += recordHeaderLen + length
-		if h.payload += length; h.payload < handshakeHeaderLen {
+		h.payload += length
+		if h.payload < handshakeHeaderLen {
 			continue
 		}
 		switch whole := handshakeHeaderLen + int(binary.BigEndian.Uint32(h.header)&0xffffff); {

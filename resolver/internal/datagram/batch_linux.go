@@ -87,10 +87,9 @@ func (c *batchCall) read(raw rawConn, messages []Message) (int, error) {
 // longStreak is some milliseconds of work, about the scheduler's own time slice.
 const longStreak = 4096
 
-// allowPreemption keeps a flood from starving other goroutines.
-// The runtime's sysmon preempts a busy goroutine and
-// polls the network in its place, but once asleep it wakes only for a timer or for a system call
-// that the scheduler is told of. Answering a datagram makes no such call, so a long streak does.
+// allowPreemption keeps a flood from starving other goroutines. The runtime's sysmon preempts a busy
+// goroutine and polls the network in its place, but once asleep it wakes only for a timer or for a system
+// call that the scheduler is told of. Answering a datagram makes no such call, so a long streak does.
 func (c *batchCall) allowPreemption() {
 	c.streak += c.count
 	if c.streak >= longStreak {

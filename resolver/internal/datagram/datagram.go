@@ -38,8 +38,7 @@ type Message struct {
 }
 
 // A Route is the remote and local address of a datagram, and so of its reply.
-// It is zero for a message
-// to the peer of a connected socket.
+// It is zero for a message to the peer of a connected socket.
 type Route struct {
 	Peer   netip.AddrPort
 	scope  uint32 // the interface of a link-local Peer

@@ -84,7 +84,8 @@ func (d *Decoder) index(msg []byte, q Question) (Rcode, error) {
 	rcode := Rcode(h.flags & maskRcode)
 	d.answers, d.authorities = d.answers[:0], d.authorities[:0]
 	for i := range h.answers + h.authorities + h.additionals {
-		switch r := d.record(); {
+		r := d.record()
+		switch {
 		case d.broken:
 			return 0, errMalformed
 		case r.isOPT():

@@ -2,8 +2,11 @@ package wire
 
 import (
 	"encoding/binary"
+	"unsafe"
 
 	"github.com/miekg/dns"
+
+	"github.com/hedgerow-dns/hedgerow/policy"
 )
 
 // maxPointers bounds the pointers followed in one name, which ends a loop of them. A name has at
@@ -114,3 +117,14 @@ func (r record) isOPT() bool       { return r.kind == dns.TypeOPT }
 func (r record) upperRcode() Rcode { return Rcode(r.ttl>>24) << 4 }
 func (r record) version() uint8    { return uint8(r.ttl >> 16) }
 func (r record) wantsDNSSEC() bool { return r.ttl&flagDO != 0 }
+
+// A nameBuffer holds the text of one name taken from a message.
+type nameBuffer [policy.MaxNameText]byte
+
+// read converts an uncompressed name that the caller has checked. It does not
+// allocate: the result changes at b's next use, unless it is cloned.
+func (b *nameBuffer) read(labels []byte) policy.Name {
+	text := policy.AppendWireName(b[:0], labels)
+	name, _ := policy.NameFromText(unsafe.String(&text[0], len(text))) // canonical text always reads
+	return name
+}
