@@ -47,7 +47,7 @@ func (a *api) putPolicy(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 
-	result, err := edit.ReplaceFunc(path, version, draft, func(result edit.Result, rename func() error) error {
+	result, err := edit.Replace(path, version, draft, func(result edit.Result, rename func() error) error {
 		return a.commit(path, rename, audit.Record{Client: peerOf(r), Policy: result.Policy.Hash(), Message: "saved: " + result.Changes.String()})
 	})
 	if errors.Is(err, edit.ErrStale) {

@@ -27,13 +27,13 @@ type ClientEdit struct {
 	Delete bool
 
 	// Set by [Clients].
-	Created bool  // the entry is new
-	Err     error // why the edit was not made
+	Old policy.ClientEntry // the entry that was replaced or deleted; zero if there was none
+	Err error              // why the edit was not made
 }
 
 // Clients makes the edits, in order, with one save of the clients file at path.
 // An edit that is at fault fails alone, and has its Err by the time that commit
-// is called. If the save fails, all the others get its error. commit may be nil.
+// is called. If the save fails, all the others get its error.
 func Clients(path string, edits []*ClientEdit, commit Commit) {
 	var valid []*ClientEdit
 	policies := map[string]error{"": nil}
@@ -46,13 +46,10 @@ func Clients(path string, edits []*ClientEdit, commit Commit) {
 	if len(valid) == 0 {
 		return
 	}
-	if commit == nil {
-		commit = func(rename func() error) error { return rename() }
-	}
 	if err := transact(path, func(data []byte) ([]byte, error) { return applyAll(path, data, valid) }, commit); err != nil {
 		// Even ErrNoClient may rest on an earlier edit, which was not made after all.
 		for _, e := range valid {
-			e.Created, e.Err = false, err
+			e.Old, e.Err = policy.ClientEntry{}, err
 		}
 	}
 }
@@ -117,7 +114,7 @@ func applyAll(path string, data []byte, edits []*ClientEdit) ([]byte, error) {
 // so that the others keep their numbers.
 func (e *ClientEdit) apply(t *text, entries map[netip.Prefix]*policy.ClientEntry) error {
 	entry, old := e.Entry, entries[e.Entry.Prefix]
-	e.Created = false
+	e.Old = *cmp.Or(old, &policy.ClientEntry{})
 	switch {
 	case e.Delete && old == nil:
 		return fmt.Errorf("%w: %s", ErrNoClient, entry.Prefix)
@@ -129,7 +126,7 @@ func (e *ClientEdit) apply(t *text, entries map[netip.Prefix]*policy.ClientEntry
 	case old == nil:
 		t.lines = append(t.lines, entry.String()+t.newline)
 		entry.Line, entry.Comment = len(t.lines), ""
-		entries[entry.Prefix], e.Created = &entry, true
+		entries[entry.Prefix] = &entry
 	case !old.Labels.Equal(entry.Labels) || old.Policy != entry.Policy:
 		l := layoutOf(t.lines[old.Line-1], old.Comment)
 		l.setCode(entry.String())
@@ -139,18 +136,4 @@ func (e *ClientEdit) apply(t *text, entries map[netip.Prefix]*policy.ClientEntry
 		t.lines[old.Line-1], old.Labels, old.Policy = l.String(), entry.Labels, entry.Policy
 	}
 	return nil
-}
-
-// PutClient is [Clients] for one entry to set. It reports whether the entry is new.
-func PutClient(path string, entry policy.ClientEntry) (created bool, err error) {
-	e := ClientEdit{Entry: entry}
-	Clients(path, []*ClientEdit{&e}, nil)
-	return e.Created, e.Err
-}
-
-// DeleteClient is [Clients] for one entry to delete.
-func DeleteClient(path string, prefix netip.Prefix) error {
-	e := ClientEdit{Entry: policy.ClientEntry{Prefix: prefix}, Delete: true}
-	Clients(path, []*ClientEdit{&e}, nil)
-	return e.Err
 }

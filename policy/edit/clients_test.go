@@ -18,6 +18,18 @@ func client(prefix, key, value string) policy.ClientEntry {
 	return policy.ClientEntry{Prefix: netip.MustParsePrefix(prefix), Labels: policy.Labels{{Key: key, Value: value}}}
 }
 
+func putClient(path string, entry policy.ClientEntry) (created bool, err error) {
+	e := ClientEdit{Entry: entry}
+	Clients(path, []*ClientEdit{&e}, nil)
+	return !e.Old.Prefix.IsValid(), e.Err
+}
+
+func deleteClient(path string, prefix netip.Prefix) error {
+	e := ClientEdit{Entry: policy.ClientEntry{Prefix: prefix}, Delete: true}
+	Clients(path, []*ClientEdit{&e}, nil)
+	return e.Err
+}
+
 func TestPutAndDeleteClient(t *testing.T) {
 	const before = "# pool\r\n10.0.0.1  chat=\"a # b\"    # first\r\n10.0.0.2\tchat=\"#\"\r\n10.0.0.3   user=c"
 	path := policytest.File(t, policytest.UTF16(before, false))
@@ -30,7 +42,7 @@ func TestPutAndDeleteClient(t *testing.T) {
 		{client("10.0.0.3/32", "user", "c"), false},
 		{client("10.0.0.0/24", "user", `x" policy="open`), true},
 	} {
-		if created, err := PutClient(path, c.entry); err != nil || created != c.created {
+		if created, err := putClient(path, c.entry); err != nil || created != c.created {
 			t.Errorf("%s: created %v, %v", c.entry, created, err)
 		}
 	}
@@ -39,8 +51,8 @@ func TestPutAndDeleteClient(t *testing.T) {
 		t.Errorf("got %q", strings.ReplaceAll(got, "\x00", ""))
 	}
 	pool := netip.MustParsePrefix("10.0.0.0/24")
-	policytest.Must(t, DeleteClient(path, pool))
-	if err := DeleteClient(path, pool); !errors.Is(err, ErrNoClient) || content(t, path) != policytest.UTF16(kept, false) {
+	policytest.Must(t, deleteClient(path, pool))
+	if err := deleteClient(path, pool); !errors.Is(err, ErrNoClient) || content(t, path) != policytest.UTF16(kept, false) {
 		t.Errorf("%v, leaving %q", err, content(t, path))
 	}
 }
@@ -58,7 +70,7 @@ func TestInvalidClientsAreRefused(t *testing.T) {
 		{Prefix: one, Policy: "absent"},
 		{Prefix: one, Policy: elsewhere},
 	} {
-		if _, err := PutClient(path, entry); !errors.Is(err, ErrInvalidClient) || content(t, path) != "" {
+		if _, err := putClient(path, entry); !errors.Is(err, ErrInvalidClient) || content(t, path) != "" {
 			t.Errorf("%.60q: %v", entry, err)
 		}
 	}
@@ -68,7 +80,7 @@ func TestDeletingTheLastClientTakesEffect(t *testing.T) {
 	path := policytest.File(t, "10.0.0.1 user=a\n")
 	store, err := store.Open(store.Sources{Clients: path})
 	policytest.Must(t, err)
-	policytest.Must(t, errors.Join(DeleteClient(path, netip.MustParsePrefix("10.0.0.1/32")), store.Reload()))
+	policytest.Must(t, errors.Join(deleteClient(path, netip.MustParsePrefix("10.0.0.1/32")), store.Reload()))
 	if labels := store.Current().Client(netip.MustParseAddr("10.0.0.1")).Labels; labels != nil {
 		t.Errorf("still %v", labels)
 	}
@@ -77,7 +89,7 @@ func TestDeletingTheLastClientTakesEffect(t *testing.T) {
 func TestAFileThatIsNoPolicyIsNotQuoted(t *testing.T) {
 	path := policytest.File(t, "# none\n")
 	policytest.Must(t, os.WriteFile(filepath.Join(filepath.Dir(path), "token"), []byte("sesame\n"), 0o600))
-	_, err := PutClient(path, policy.ClientEntry{Prefix: netip.MustParsePrefix("10.0.0.1/32"), Policy: "token"})
+	_, err := putClient(path, policy.ClientEntry{Prefix: netip.MustParsePrefix("10.0.0.1/32"), Policy: "token"})
 	if !errors.Is(err, ErrInvalidClient) || strings.Contains(err.Error(), "sesame") {
 		t.Errorf("got %v", err)
 	}

@@ -40,7 +40,7 @@ func redraft(path string, change func(*Draft)) (Result, error) {
 		return Result{}, err
 	}
 	change(&d)
-	return Replace(path, f.Version, d)
+	return Replace(path, f.Version, d, nil)
 }
 
 func TestEdits(t *testing.T) {
@@ -231,7 +231,7 @@ func TestRefusedEditsLeaveTheFileAlone(t *testing.T) {
 		{Action: "permit", Pattern: "10.0.0.1", Until: "soon"},
 		{Action: "block", Pattern: "a.test\n", Private: true, Comment: "x\nallow evil.test"},
 		{Action: "allow", Pattern: "*.a.test", Local: true, Comment: strings.Repeat("x", policy.MaxLineLength)},
-	}})
+	}}, nil)
 	errs, _ := errors.AsType[DraftErrors](err)
 	var fields []string
 	for _, e := range errs {
@@ -240,7 +240,7 @@ func TestRefusedEditsLeaveTheFileAlone(t *testing.T) {
 	if got := strings.Join(fields, " "); got != "0default 2action 2pattern 2until 3pattern 3private 3comment 4local 4comment" {
 		t.Errorf("errors at %s", got)
 	}
-	if _, err := Replace(path, "older", Draft{Default: "allow"}); !errors.Is(err, ErrStale) {
+	if _, err := Replace(path, "older", Draft{Default: "allow"}, nil); !errors.Is(err, ErrStale) {
 		t.Errorf("a stale version: %v", err)
 	}
 	injection := allow("b.test", "")

@@ -57,17 +57,17 @@ func Add(path string, at int, rules ...policy.Rule) (Result, error) {
 // AddFunc is [Add] for rules that depend on the policy as it stands. No other
 // edit comes between the call of choose and the save.
 func AddFunc(path string, at int, choose func(*policy.Policy) []policy.Rule) (Result, error) {
-	return update(path, renameResult, func(f File, to *plan) error { return to.add(at, choose(f.Policy)) })
+	return update(path, nil, func(f File, to *plan) error { return to.add(at, choose(f.Policy)) })
 }
 
 // Remove deletes a rule's line. Comments on lines of their own stay.
 func Remove(path string, number int) (Result, error) {
-	return update(path, renameResult, func(_ File, to *plan) error { return to.remove(number) })
+	return update(path, nil, func(_ File, to *plan) error { return to.remove(number) })
 }
 
 // Move gives rule from the number place. The comments above it go with it.
 func Move(path string, from, place int) (Result, error) {
-	return update(path, renameResult, func(_ File, to *plan) error { return to.move(from, place) })
+	return update(path, nil, func(_ File, to *plan) error { return to.move(from, place) })
 }
 
 // SetDefault sets what happens when no rule matches.
@@ -75,7 +75,7 @@ func SetDefault(path string, action policy.Action, private bool) (Result, error)
 	if _, err := policy.New(action, private, nil); err != nil {
 		return Result{}, err
 	}
-	return update(path, renameResult, func(_ File, to *plan) error {
+	return update(path, nil, func(_ File, to *plan) error {
 		to.action, to.private = action, private
 		return nil
 	})
@@ -83,12 +83,8 @@ func SetDefault(path string, action policy.Action, private bool) (Result, error)
 
 // Replace makes the file hold draft, if it still has the given version; if not,
 // the error is [ErrStale]. A draft that is invalid gives [DraftErrors].
-func Replace(path, version string, draft Draft) (Result, error) {
-	return ReplaceFunc(path, version, draft, renameResult)
-}
-
-// ReplaceFunc is [Replace] with a [Commit], which is told what the edit does.
-func ReplaceFunc(path, version string, draft Draft, commit func(result Result, rename func() error) error) (Result, error) {
+// commit is a [Commit] that is also told what the edit does.
+func Replace(path, version string, draft Draft, commit func(result Result, rename func() error) error) (Result, error) {
 	wanted, err := draft.Compile()
 	if err != nil {
 		return Result{}, err
@@ -102,8 +98,6 @@ func ReplaceFunc(path, version string, draft Draft, commit func(result Result, r
 		return nil
 	})
 }
-
-func renameResult(_ Result, rename func() error) error { return rename() }
 
 // update applies one edit. The plan that edit gets is that of the file as it is.
 func update(path string, commit func(Result, func() error) error, edit func(File, *plan) error) (result Result, err error) {
@@ -128,7 +122,12 @@ func update(path string, commit func(Result, func() error) error, edit func(File
 			return nil, fmt.Errorf("the edit would make the file invalid: %s", policy.Brief(err))
 		}
 		return data, nil
-	}, func(rename func() error) error { return commit(result, rename) })
+	}, func(rename func() error) error {
+		if commit == nil {
+			return rename()
+		}
+		return commit(result, rename)
+	})
 	if err != nil {
 		return Result{}, err
 	}

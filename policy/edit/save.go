@@ -32,13 +32,16 @@ var errContended = errors.New("another program is writing the file: try again")
 // calls rename and passes on its error, or returns an error to abandon the edit.
 //
 // If rename fails because a program that takes no lock has saved the file, the
-// edit starts over, and Commit is called again.
+// edit starts over, and Commit is called again. A nil Commit only renames.
 type Commit func(rename func() error) error
 
 // transact replaces the file at path with what change makes of its content.
 // Edits exclude each other with flock(2). If a program that takes no lock saves
 // in the meantime, change is called again with the new content.
 func transact(path string, change func(data []byte) ([]byte, error), commit Commit) error {
+	if commit == nil {
+		commit = func(rename func() error) error { return rename() }
+	}
 	for deadline := time.Now().Add(lockTimeout); ; time.Sleep(lockRetry) {
 		err := attempt(path, change, commit)
 		if !errors.Is(err, errContended) {
@@ -194,9 +197,6 @@ func readFile(path string) ([]byte, error) {
 // fails. If anything is at path already, the error is [fs.ErrExist].
 func Create(path string, data []byte) error {
 	const dirMode, fileMode = 0o755, 0o644 // a server may run as another user
-	if _, err := os.Lstat(path); err == nil {
-		return &fs.PathError{Op: "create", Path: path, Err: fs.ErrExist}
-	}
 	if err := os.MkdirAll(filepath.Dir(path), dirMode); err != nil {
 		return err
 	}
