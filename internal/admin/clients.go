@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/netip"
+	"slices"
 	"sync"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
@@ -53,9 +54,17 @@ func (a *api) editClient(w http.ResponseWriter, r *http.Request, change *edit.Cl
 // saveClients makes a batch's edits with one save, one write to the log and one load.
 func (a *api) saveClients(b *clientBatch) {
 	path := a.Policies.Sources().Clients
+	repairs := func(e *edit.ClientEdit) bool {
+		if e.Err != nil || e.Old.Policy == "" {
+			return false
+		}
+		_, err := policy.Load(e.Old.PolicyPath(path))
+		return err != nil
+	}
 	edit.Clients(path, b.edits, func(rename func() error) error {
-		// While another entry names a policy that does not load, no change could come into force.
-		if err := a.Policies.ReloadFile(path); err != nil {
+		// While an entry names a policy that does not load, no change could come into
+		// force. Only the repair of such an entry is worth saving.
+		if err := a.Policies.ReloadFile(path); err != nil && !slices.ContainsFunc(b.edits, repairs) {
 			return brokenFile(err)
 		}
 		var records []audit.Record

@@ -112,6 +112,22 @@ func TestARegistrationThatCouldNotComeIntoForceIsNotSaved(t *testing.T) {
 	}
 }
 
+func TestAnEntryWhosePolicyDoesNotLoadCanBeRepaired(t *testing.T) {
+	f := newFixture(t, "default block\n")
+	f.write("clients", "10.0.0.1 chat=a\n10.0.0.2 policy=missing\n")
+	f.call("DELETE /v1/clients/10.0.0.1", "").want(409, "fixed on disk first")
+	f.call("DELETE /v1/clients/10.0.0.2", "").want(204)
+	f.wantFile("clients", "10.0.0.1 chat=a\n")
+
+	// With two such entries, the first repair is saved and the second puts both in force.
+	f.write("clients", "10.0.0.2 policy=missing\n10.0.0.3 policy=missing\n")
+	f.call("PUT /v1/clients/10.0.0.3", `{"labels":{"chat":"c"}}`).want(409, "was saved", "clients:1:")
+	f.call("PUT /v1/clients/10.0.0.2", `{"labels":{"chat":"b"}}`).want(204)
+	if got := f.chatOf("10.0.0.1") + f.chatOf("10.0.0.2") + f.chatOf("10.0.0.3"); got != "bc" {
+		t.Errorf("the chats in force are %q", got)
+	}
+}
+
 // Two servers share the files, as console and serve do.
 func TestConcurrentCallersShareSavesAndEachGetsItsOwnAnswer(t *testing.T) {
 	const callers = 200
