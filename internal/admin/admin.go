@@ -33,7 +33,7 @@ type Config struct {
 
 type api struct {
 	Config
-	history *history
+	history history
 	machine *policy.Machine
 	// streams holds a slot for each open stream or export.
 	streams     chan struct{}
@@ -90,7 +90,7 @@ func (a *api) routes() []route {
 func New(config Config) http.Handler {
 	a := &api{
 		Config:  config,
-		history: newHistory(config.AuditPath),
+		history: history{lock: make(chan struct{}, 1)},
 		machine: policy.NewMachine(),
 		streams: make(chan struct{}, maxStreams),
 	}

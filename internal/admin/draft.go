@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/policy/edit"
+	"github.com/hedgerow-dns/hedgerow/policy/lint"
 )
 
 // readDraft decodes and compiles the policy in the request's body. If it is
@@ -32,7 +34,7 @@ func readDraft(r *http.Request) (edit.Draft, *policy.Policy, error) {
 	for _, e := range draftErrs[:min(len(draftErrs), maxProblems)] {
 		// A field that could not be decoded is empty, which is not worth saying too.
 		if !slices.ContainsFunc(undecoded, func(p problem) bool { return p.Rule == e.Rule && (p.Field == e.Field || p.Field == "") }) {
-			problems = append(problems, problem{Rule: e.Rule, Field: e.Field, Message: e.Message})
+			problems = append(problems, e)
 		}
 	}
 	slices.SortStableFunc(problems, func(a, b problem) int { return a.Rule - b.Rule })
@@ -70,4 +72,23 @@ func decodeRules(text json.RawMessage, problems []problem) ([]edit.DraftRule, []
 		rules = append(rules, rule)
 	}
 	return rules, problems
+}
+
+// lintDraft answers 200 for an invalid draft too: its errors are what was asked for.
+func (a *api) lintDraft(w http.ResponseWriter, r *http.Request) error {
+	_, draft, err := readDraft(r)
+	if refused, ok := errors.AsType[*statusError](err); ok && refused.Problems != nil {
+		return writeJSON(w, http.StatusOK, map[string]any{"errors": refused.Problems, "findings": []lint.Finding{}})
+	} else if err != nil {
+		return err
+	}
+	// Counted apart, so that hints cannot crowd warnings out.
+	findings, counts := []lint.Finding{}, map[lint.Severity]int{}
+	for finding := range lint.Check(draft, time.Now()) {
+		counts[finding.Severity()]++
+		if counts[finding.Severity()] <= maxFindings {
+			findings = append(findings, finding)
+		}
+	}
+	return writeJSON(w, http.StatusOK, map[string]any{"errors": []problem{}, "findings": findings})
 }

@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"net/http"
-	"net/netip"
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
@@ -21,53 +20,50 @@ const (
 	historyReuse = 10
 )
 
-// history keeps a sample of the recent log, which each edit of a draft replays.
+// history caches a sample of the recent log, which each edit of a draft replays.
 type history struct {
-	path string
-	turn chan struct{} // a lock, which a caller that has gone stops waiting for
-
-	sample       *insight.Sample
-	since, stale time.Time
+	lock    chan struct{} // a mutex that a cancelled caller stops waiting for
+	cached  recentLog
+	expires time.Time
 }
 
-func newHistory(path string) *history { return &history{path: path, turn: make(chan struct{}, 1)} }
+// A recentLog is a sample of the main policy's requests, and the time from which it is complete.
+type recentLog struct {
+	*insight.Sample
+	since time.Time
+}
 
-// recent returns the sample of the governed clients, and the time from which it is complete.
-func (h *history) recent(ctx context.Context, governed func(netip.Addr) bool) (*insight.Sample, time.Time, error) {
+// savedAndRecent returns what hits and replays both start from.
+func (a *api) savedAndRecent(ctx context.Context) (*policy.Policy, recentLog, error) {
+	file, err := a.savedPolicy()
+	if err != nil {
+		return nil, recentLog{}, err
+	}
+	h := &a.history
 	select {
-	case h.turn <- struct{}{}:
-		defer func() { <-h.turn }()
+	case h.lock <- struct{}{}:
+		defer func() { <-h.lock }()
 	case <-ctx.Done():
-		return nil, time.Time{}, ctx.Err()
+		return nil, recentLog{}, ctx.Err()
 	}
 	start := time.Now()
-	if start.Before(h.stale) {
-		return h.sample, h.since, nil
+	if start.Before(h.expires) {
+		return file.Policy, h.cached, nil
 	}
 
 	// The console drops a call at the next keystroke, and the next call wants the same sample.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), historyBudget)
 	defer cancel()
 	since := start.Add(-historyWindow)
-	sample, err := insight.NewSample(ctx, audit.Reader{Path: h.path, Filter: audit.Filter{Since: since}}, governed)
+	sample, err := insight.NewSample(ctx, audit.Reader{Path: a.AuditPath, Filter: audit.Filter{Since: since}}, a.hasMainPolicy)
 	if err != nil {
-		return nil, time.Time{}, err
+		return nil, recentLog{}, err
 	}
 	if !sample.Complete {
 		since = sample.Reached
 	}
-	h.sample, h.since, h.stale = sample, since.UTC(), time.Now().Add(historyReuse*time.Since(start))
-	return h.sample, h.since, nil
-}
-
-// savedAndRecent returns what hits and replays both start from.
-func (a *api) savedAndRecent(ctx context.Context) (*policy.Policy, *insight.Sample, time.Time, error) {
-	file, err := a.savedPolicy()
-	if err != nil {
-		return nil, nil, time.Time{}, err
-	}
-	sample, since, err := a.history.recent(ctx, a.hasMainPolicy)
-	return file.Policy, sample, since, err
+	h.cached, h.expires = recentLog{sample, since.UTC()}, time.Now().Add(historyReuse*time.Since(start))
+	return file.Policy, h.cached, nil
 }
 
 func (a *api) getUsage(w http.ResponseWriter, r *http.Request) error {
@@ -78,17 +74,17 @@ func (a *api) getUsage(w http.ResponseWriter, r *http.Request) error {
 		Hits     int            `json:"hits"`
 		LastUsed time.Time      `json:"last_used"`
 	}
-	saved, sample, since, err := a.savedAndRecent(r.Context())
+	saved, recent, err := a.savedAndRecent(r.Context())
 	if err != nil {
 		return err
 	}
 	rules := []usage{}
-	for _, use := range sample.Hits(saved) {
+	for _, use := range recent.Hits(saved) {
 		if use.Hits > 0 {
 			rules = append(rules, usage{use.Number, use.Action, use.Pattern, use.Hits, use.Last})
 		}
 	}
-	return writeJSON(w, http.StatusOK, map[string]any{"since": since, "rules": rules})
+	return writeJSON(w, http.StatusOK, map[string]any{"since": recent.since, "rules": rules})
 }
 
 func (a *api) diffDraft(w http.ResponseWriter, r *http.Request) error {
@@ -102,13 +98,13 @@ func (a *api) diffDraft(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	saved, sample, since, err := a.savedAndRecent(r.Context())
+	saved, recent, err := a.savedAndRecent(r.Context())
 	if err != nil {
 		return err
 	}
-	all, changes := sample.Diff(saved, draft, time.Now()).Changes, []change{}
+	all, changes := recent.Diff(saved, draft, time.Now()).Changes, []change{}
 	for _, c := range all[:min(len(all), maxChanges)] {
 		changes = append(changes, change{c.Host, c.To, c.Count, c.Who})
 	}
-	return writeJSON(w, http.StatusOK, map[string]any{"since": since, "changes": changes, "total": len(all)})
+	return writeJSON(w, http.StatusOK, map[string]any{"since": recent.since, "changes": changes, "total": len(all)})
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+
+	"github.com/hedgerow-dns/hedgerow/policy/edit"
 )
 
 // A statusError is an error with an HTTP status. Its JSON is the response body.
@@ -17,11 +19,7 @@ type statusError struct {
 }
 
 // A problem is what is wrong with one field of a request's body.
-type problem struct {
-	Rule    int    `json:"rule,omitempty"` // from 1; 0 for a field outside the rules
-	Field   string `json:"field,omitempty"`
-	Message string `json:"message"`
-}
+type problem = edit.DraftError
 
 func (e *statusError) Error() string { return e.Message }
 
@@ -41,15 +39,7 @@ func invalid(problems ...problem) error {
 	if len(problems) == 0 {
 		return nil
 	}
-	first := problems[0]
-	message := first.Message
-	if first.Field != "" {
-		message = first.Field + ": " + message
-	}
-	if first.Rule != 0 {
-		message = fmt.Sprintf("rule %d: %s", first.Rule, message)
-	}
-	return &statusError{status: http.StatusUnprocessableEntity, Message: message, Problems: problems[:min(len(problems), maxProblems)]}
+	return &statusError{status: http.StatusUnprocessableEntity, Message: problems[0].Error(), Problems: problems[:min(len(problems), maxProblems)]}
 }
 
 func writeError(w http.ResponseWriter, err error) {

@@ -31,8 +31,20 @@ type DraftRule struct {
 
 // A DraftError is what is wrong with one field of a [Draft].
 type DraftError struct {
-	Rule int `json:"rule,omitempty"` // from 1; 0 for default, default_private and rules
-	policy.FieldError
+	Rule    int    `json:"rule,omitempty"` // from 1; 0 for a field outside the rules
+	Field   string `json:"field,omitempty"`
+	Message string `json:"message"`
+}
+
+func (e DraftError) Error() string {
+	text := e.Message
+	if e.Field != "" {
+		text = e.Field + ": " + text
+	}
+	if e.Rule != 0 {
+		text = fmt.Sprintf("rule %d: %s", e.Rule, text)
+	}
+	return text
 }
 
 // DraftErrors is all that is wrong with a [Draft].
@@ -41,10 +53,7 @@ type DraftErrors []DraftError
 func (errs DraftErrors) Error() string {
 	lines := make([]string, len(errs))
 	for i, e := range errs {
-		lines[i] = e.Field + ": " + e.Message
-		if e.Rule != 0 {
-			lines[i] = fmt.Sprintf("rule %d: %s", e.Rule, lines[i])
-		}
+		lines[i] = e.Error()
 	}
 	return strings.Join(lines, "\n")
 }
@@ -91,17 +100,17 @@ func (d Draft) Compile() (*policy.Policy, error) {
 	action, _ := policy.ParseAction(textfile.Trim(d.Default))
 	_, err := policy.New(action, d.DefaultPrivate, nil)
 	if e, ok := errors.AsType[policy.FieldError](err); ok {
-		errs = append(errs, DraftError{0, e})
+		errs = append(errs, DraftError{0, e.Field, e.Message})
 	}
 	if len(d.Rules) > policy.MaxRules {
-		return nil, append(errs, DraftError{0, policy.FieldError{Field: "rules", Message: fmt.Sprintf("Must be at most %d rules", policy.MaxRules)}})
+		return nil, append(errs, DraftError{0, "rules", fmt.Sprintf("Must be at most %d rules", policy.MaxRules)})
 	}
 	rules := make([]policy.Rule, len(d.Rules))
 	for i := 0; i < len(rules) && len(errs) < policy.MaxProblems; i++ {
 		var fieldErrs []policy.FieldError
 		rules[i], fieldErrs = d.Rules[i].Parse()
 		for _, e := range fieldErrs {
-			errs = append(errs, DraftError{i + 1, e})
+			errs = append(errs, DraftError{i + 1, e.Field, e.Message})
 		}
 	}
 	if errs != nil {

@@ -73,18 +73,15 @@ func New(listener net.Listener, config Config) (*Endpoint, error) {
 	return e, nil
 }
 
-// Addr returns the bound address.
-func (e *Endpoint) Addr() netip.AddrPort { return e.config.Addr }
-
 // Secure reports whether browsers reach the endpoint over TLS.
 func (e *Endpoint) Secure() bool { return e.certificate != nil || e.config.BehindProxy }
 
 // URL returns the address to open.
 func (e *Endpoint) URL() string {
 	if e.certificate != nil {
-		return "https://" + e.Addr().String()
+		return "https://" + e.config.Addr.String()
 	}
-	return "http://" + e.Addr().String()
+	return "http://" + e.config.Addr.String()
 }
 
 // Serve answers with handler, behind the guards, until ctx ends. The contexts
