@@ -29,7 +29,7 @@ type loader struct {
 	active  *clientTable
 	pending *clientTable // a valid clients file that waits for one of its policies, or nil
 
-	events []Event // not yet returned by drain
+	events []Event // not yet published
 }
 
 type policyFile struct {
@@ -158,7 +158,7 @@ func (l *loader) readClients(now time.Time) {
 	switch {
 	case errors.Is(err, errUnchanged):
 	case err == nil:
-		main := l.main.path
+		main := absolutePath(l.main.path)
 		if l.main.optional {
 			main = "" // The starter is no stand-in for a file that a client names.
 		}
@@ -241,16 +241,11 @@ func (l *loader) stale() (count int32) {
 	return count
 }
 
-// drain returns the events since the last call, and a new snapshot if any of them is a load.
-func (l *loader) drain() (*Snapshot, []Event) {
-	events := l.events
-	l.events = nil
-	if !slices.ContainsFunc(events, func(e Event) bool { return e.Err == nil }) {
-		return nil, events
-	}
+// snapshot returns the last good content of every file.
+func (l *loader) snapshot() *Snapshot {
 	s := &Snapshot{clients: l.active, byPolicy: []Client{{Labels: l.sources.Labels, Policy: l.main.policy}}}
 	for _, ref := range l.active.policies {
 		s.byPolicy = append(s.byPolicy, Client{Policy: l.own[ref.path].policy, PolicyFile: ref.absolute})
 	}
-	return s, events
+	return s
 }

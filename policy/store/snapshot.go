@@ -98,27 +98,29 @@ func keyOf(addr netip.Addr) addrKey {
 func (k addrKey) and(mask addrKey) addrKey { return addrKey{k.high & mask.high, k.low & mask.low} }
 
 // newClientTable arranges the entries of file, and adds common to the labels of each.
-// An entry whose policy is at the path main has none of its own.
+// An entry whose policy is at the absolute path main has none of its own.
 func newClientTable(file string, entries []policy.ClientEntry, common policy.Labels, main string) *clientTable {
 	t := &clientTable{size: len(entries)}
 	indexes := map[string]int{"": 0}
 	for _, e := range entries {
 		path := e.PolicyPath(file)
-		if _, ok := indexes[path]; !ok && !samePath(path, main) {
-			absolute, _ := filepath.Abs(path)
-			t.policies = append(t.policies, policyRef{path, cmp.Or(absolute, path), e.Line})
-			indexes[path] = len(t.policies)
+		index, known := indexes[path]
+		if !known && absolutePath(path) != main {
+			t.policies = append(t.policies, policyRef{path, absolutePath(path), e.Line})
+			index = len(t.policies)
 		}
-		t.level(e.Prefix).entries[keyOf(e.Prefix.Addr())] = clientEntry{slices.Clip(e.Labels.With(common)), indexes[path]}
+		indexes[path] = index
+		t.level(e.Prefix).entries[keyOf(e.Prefix.Addr())] = clientEntry{slices.Clip(e.Labels.With(common)), index}
 	}
 	return t
 }
 
-// samePath follows no link, since one could later lead elsewhere.
-func samePath(a, b string) bool {
-	absA, errA := filepath.Abs(a)
-	absB, errB := filepath.Abs(b)
-	return a != "" && b != "" && errA == nil && errB == nil && absA == absB
+// absolutePath keeps "" as it is. It follows no link, since one could later lead elsewhere.
+func absolutePath(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil && path != "" {
+		return absolute
+	}
+	return path
 }
 
 // level returns the level for prefix, which it adds if need be.

@@ -4,6 +4,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -49,7 +50,7 @@ type Store struct {
 	stale   atomic.Int32
 
 	loading sync.Mutex // guards files
-	files   *loader    // nil in a Fixed store
+	files   *loader
 
 	// Expiry has its own lock, so that a long load does not delay it.
 	timing sync.Mutex
@@ -59,8 +60,8 @@ type Store struct {
 
 // Fixed returns a Store that holds p for every client, and never reloads.
 func Fixed(p *policy.Policy) *Store {
-	s := new(Store)
-	s.swap(&Snapshot{clients: new(clientTable), byPolicy: []Client{{Policy: p}}})
+	s := &Store{files: &loader{main: policyFile{policy: p}, active: new(clientTable)}}
+	s.swap(s.files.snapshot())
 	return s
 }
 
@@ -90,12 +91,7 @@ func (s *Store) Changed() <-chan struct{} { return *s.changed.Load() }
 func (s *Store) Stale() int { return int(s.stale.Load()) }
 
 // Sources returns what the store was opened with.
-func (s *Store) Sources() Sources {
-	if s.files == nil {
-		return Sources{}
-	}
-	return s.files.sources
-}
+func (s *Store) Sources() Sources { return s.files.sources }
 
 // Watch polls the files until ctx ends. It applies each change atomically, once its file
 // has stopped changing.
@@ -128,9 +124,6 @@ func (s *Store) ReloadFile(path string) error {
 }
 
 func (s *Store) refresh(read func(*loader) error) error {
-	if s.files == nil {
-		return nil
-	}
 	s.loading.Lock()
 	defer s.loading.Unlock()
 	defer s.publish()
@@ -140,9 +133,10 @@ func (s *Store) refresh(read func(*loader) error) error {
 // publish puts in force what the loader has read, and then calls OnLoad.
 func (s *Store) publish() {
 	s.stale.Store(s.files.stale())
-	snapshot, events := s.files.drain()
-	if snapshot != nil {
-		s.swap(snapshot)
+	events := s.files.events
+	s.files.events = nil
+	if slices.ContainsFunc(events, func(e Event) bool { return e.Err == nil }) {
+		s.swap(s.files.snapshot())
 	}
 	if onLoad := s.files.sources.OnLoad; onLoad != nil {
 		for _, event := range events {
