@@ -53,7 +53,8 @@ func (a Action) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
 
 // UnmarshalText is [ParseAction], except that no text gives the zero Action.
 func (a *Action) UnmarshalText(text []byte) (err error) {
-	if *a = 0; len(text) > 0 {
+	*a = 0
+	if len(text) > 0 {
 		*a, err = ParseAction(string(text))
 	}
 	return err

@@ -53,7 +53,8 @@ func ReadClients(file string, r io.Reader) (entries []ClientEntry, blank bool, e
 		if hidesLine(text, func(word string) bool { _, err := ParsePrefix(word); return err == nil }) {
 			return errHiddenLine
 		}
-		if blank = blank && text == ""; text == "" || text[0] == '#' {
+		blank = blank && text == ""
+		if text == "" || text[0] == '#' {
 			return nil
 		}
 		entry := ClientEntry{Line: line}

@@ -10,6 +10,14 @@ import (
 	"github.com/hedgerow-dns/hedgerow/policy/internal/textfile"
 )
 
+// Limits on the policy file and the clients file.
+const (
+	MaxRules      = 2_000_000              // rules in a policy, or entries in a clients file
+	MaxFileSize   = textfile.MaxSize       // bytes
+	MaxLineLength = textfile.MaxLineLength // bytes of UTF-8, without the line ending
+	MaxProblems   = 10_000                 // errors reported before reading stops
+)
+
 // Parse reads a policy file from data, of which it keeps nothing. The name is
 // for messages. An invalid file gives a [*SyntaxError].
 func Parse(file string, data []byte) (*Policy, error) {

@@ -24,7 +24,8 @@ func ParsePattern(text string) (Pattern, error) {
 		return Pattern{text}, nil
 	}
 	domain, wildcard := strings.CutPrefix(text, wildcardPrefix)
-	if text = canonical(domain); wildcard {
+	text = canonical(domain)
+	if wildcard {
 		text = wildcardPrefix + text
 	}
 	if !isPattern(text) {
@@ -76,7 +77,8 @@ func (p Pattern) MarshalText() ([]byte, error) { return []byte(p.text), nil }
 
 // UnmarshalText is [ParsePattern], except that no text gives the zero Pattern.
 func (p *Pattern) UnmarshalText(text []byte) (err error) {
-	if *p = (Pattern{}); len(text) > 0 {
+	*p = Pattern{}
+	if len(text) > 0 {
 		*p, err = ParsePattern(string(text))
 	}
 	return err

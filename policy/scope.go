@@ -28,8 +28,9 @@ func (s Scope) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // UnmarshalText reads what MarshalText writes.
 func (s *Scope) UnmarshalText(text []byte) error {
-	for *s = range Unusable + 1 {
-		if s.String() == string(text) {
+	for scope := range Unusable + 1 {
+		if scope.String() == string(text) {
+			*s = scope
 			return nil
 		}
 	}

@@ -92,7 +92,8 @@ func (t *trie) find(path string) (slot *node, tag node) {
 		if n == 0 || n&^numberMask == tag && pathOf(t.rules.record(n.number()).pattern()) == path {
 			return &t.nodes[i], tag
 		}
-		if i++; i == uint64(len(t.nodes)) {
+		i++
+		if i == uint64(len(t.nodes)) {
 			i = 0
 		}
 	}
@@ -118,7 +119,8 @@ func (t *trie) at(path string, req *Request) int {
 func (t *trie) first(name string, req *Request) int {
 	best := t.at(name, req)
 	for depth, dot := 1, len(name); t.wildcardDepths>>depth != 0; depth = min(depth+1, lastDepth) {
-		if dot = strings.LastIndexByte(name[:dot], '.'); dot < 0 {
+		dot = strings.LastIndexByte(name[:dot], '.')
+		if dot < 0 {
 			break
 		}
 		if t.wildcardDepths&(1<<depth) == 0 {

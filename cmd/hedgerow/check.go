@@ -48,15 +48,8 @@ func checkHosts(c *cli.Context) error {
 		return err
 	}
 	answers := explain.Texts(p, hosts, time.Now())
-	if c.Bool("json") {
-		err = writeJSON(c, answers)
-	} else {
-		err = writeExplanations(c.App.Writer, answers)
-	}
-	if err == nil && slices.ContainsFunc(answers, func(e explain.Explanation) bool { return !e.Allowed() }) {
-		return errNegative
-	}
-	return err
+	blocked := slices.ContainsFunc(answers, func(e explain.Explanation) bool { return !e.Allowed() })
+	return writeOutcome(c, !blocked, answers, func() error { return writeExplanations(c.App.Writer, answers) })
 }
 
 func hostsToCheck(c *cli.Context) ([]string, error) {
@@ -129,8 +122,9 @@ func writeExplanations(w io.Writer, answers []explain.Explanation) error {
 	detail := func(topic, text string) {
 		fmt.Fprintf(out, "  %s %s\n", palette.Paint(terminal.Dim, terminal.Pad(topic, len("near miss"))), terminal.Escape(text))
 	}
+	styles := map[policy.Action]terminal.Style{policy.Allow: terminal.Green, policy.Block: terminal.Red}
 	for _, e := range answers {
-		fmt.Fprintf(out, "%s %s\n", palette.Paint(ruleStyle(e.Action), e.Action.String()), terminal.Escape(e.Asked))
+		fmt.Fprintf(out, "%s %s\n", palette.Paint(styles[e.Action], e.Action.String()), terminal.Escape(e.Asked))
 		switch e.Reason {
 		case policy.ReasonRule:
 			detail("by", citeRule(e.Decider))

@@ -6,7 +6,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/hedgerow-dns/hedgerow/internal/insight/render"
-	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/policy/explain"
 )
@@ -38,11 +37,4 @@ func listRules(c *cli.Context) error {
 		}{action, private, explain.ListRules(p.Rules())})
 	}
 	return render.RuleTable(c.App.Writer, p, time.Now())
-}
-
-func ruleStyle(action policy.Action) terminal.Style {
-	if action == policy.Allow {
-		return terminal.Green
-	}
-	return terminal.Red
 }

@@ -95,13 +95,11 @@ func cutEnding(content []byte, newline string) []byte {
 	return rest
 }
 
-func isBlank(line string) bool { return textfile.Trim(line) == "" }
-
 func isComment(line string) bool { return strings.HasPrefix(textfile.Trim(line), "#") }
 
 // allBlank reports whether a server would refuse to reload a file of these lines.
 func allBlank(lines []string) bool {
-	return !slices.ContainsFunc(lines, func(line string) bool { return !isBlank(line) })
+	return !slices.ContainsFunc(lines, func(line string) bool { return textfile.Trim(line) != "" })
 }
 
 // A layout is a line taken apart, so that one part can change alone.

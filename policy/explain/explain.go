@@ -70,8 +70,10 @@ func Hosts(p *policy.Policy, hosts []policy.Pattern, now time.Time) []Explanatio
 	x := newIndex(p, explanations, now)
 	for i, e := range explanations {
 		if !e.Host.IsZero() {
-			e.Hidden, e.Exceptions, e.NearMiss = x.hidden(e), x.exceptions(e), x.nearMiss(e)
-			explanations[i] = e
+			explanations[i].Hidden, explanations[i].NearMiss = x.hidden(e), x.nearMiss(e)
+		}
+		if e.Host.IsWildcard() {
+			explanations[i].Exceptions = x[e.Host.Domain().String()].exceptions
 		}
 	}
 	return explanations
@@ -104,7 +106,7 @@ func parents(text string) iter.Seq[string] {
 	}
 }
 
-func (x *index) hidden(e Explanation) (rules []policy.Rule) {
+func (x index) hidden(e Explanation) (rules []policy.Rule) {
 	for _, s := range x.covering(e.Host) {
 		rules = append(rules, s.live...)
 	}
@@ -113,30 +115,23 @@ func (x *index) hidden(e Explanation) (rules []policy.Rule) {
 	return rules[:min(len(rules), maxListed)]
 }
 
-func (x *index) exceptions(e Explanation) []policy.Rule {
-	if !e.Host.IsWildcard() {
-		return nil
-	}
-	return x.domains[e.Host.Domain().String()].exceptions
-}
-
 // overturns reports whether r would change the verdict, if it matched.
 func (e Explanation) overturns(r policy.Rule) bool {
 	return r.Number != 0 && r.Action != e.Action && (e.Rule == 0 || r.Number < e.Rule)
 }
 
-func (x *index) nearMiss(e Explanation) *NearMiss {
+func (x index) nearMiss(e Explanation) *NearMiss {
 	for _, s := range x.covering(e.Host) {
 		if r := s.expired; e.overturns(r) {
 			return &NearMiss{MissExpired, r, fmt.Sprintf("%s expired at %s", r.Pattern, r.Until.Format(time.RFC3339))}
 		}
 	}
-	if d := x.domains[e.Host.Domain().String()]; !e.Host.IsWildcard() && e.overturns(d.wildcard.first()) {
+	if d := x[e.Host.Domain().String()]; !e.Host.IsWildcard() && e.overturns(d.wildcard.first()) {
 		r := d.wildcard.first()
 		return &NearMiss{MissBareDomain, r, fmt.Sprintf("%s does not match %s itself", r.Pattern, e.Host)}
 	}
 	for parent := range parents(e.Host.String()) {
-		if r := x.domains[parent].exact.first(); e.overturns(r) {
+		if r := x[parent].exact.first(); e.overturns(r) {
 			return &NearMiss{MissSubdomain, r, fmt.Sprintf("%s matches that host only, not the hosts below it", r.Pattern)}
 		}
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 // An index holds the rules on each domain that is at or above a host asked about.
-type index struct{ domains map[string]*domain }
+type index map[string]*domain
 
 type domain struct {
 	exact, wildcard ruleSet
@@ -30,8 +30,8 @@ func (s *ruleSet) first() policy.Rule {
 	return s.live[0]
 }
 
-func newIndex(p *policy.Policy, explanations []Explanation, now time.Time) *index {
-	x := &index{map[string]*domain{}}
+func newIndex(p *policy.Policy, explanations []Explanation, now time.Time) index {
+	x := index{}
 	var wildcards bool
 	for i, e := range explanations {
 		d := x.ensure(e.Host.Domain().String())
@@ -43,14 +43,14 @@ func newIndex(p *policy.Policy, explanations []Explanation, now time.Time) *inde
 		}
 	}
 	for r := range p.Rules() {
-		if d := x.domains[r.Pattern.Domain().String()]; d != nil {
+		if d := x[r.Pattern.Domain().String()]; d != nil {
 			d.add(r, now)
 		}
 		if !wildcards {
 			continue
 		}
 		for parent := range parents(r.Pattern.String()) {
-			d := x.domains[parent]
+			d := x[parent]
 			if d != nil && d.asked != nil && len(d.exceptions) < maxListed && d.asked.overturns(r) && p.Evaluate(r.Pattern.Request(now)).Rule == r.Number {
 				d.exceptions = append(d.exceptions, r)
 			}
@@ -59,11 +59,11 @@ func newIndex(p *policy.Policy, explanations []Explanation, now time.Time) *inde
 	return x
 }
 
-func (x *index) ensure(name string) *domain {
-	if x.domains[name] == nil {
-		x.domains[name] = new(domain)
+func (x index) ensure(name string) *domain {
+	if x[name] == nil {
+		x[name] = new(domain)
 	}
-	return x.domains[name]
+	return x[name]
 }
 
 func (d *domain) add(r policy.Rule, now time.Time) {
@@ -80,12 +80,12 @@ func (d *domain) add(r policy.Rule, now time.Time) {
 }
 
 // covering returns the rules of each pattern that matches all of host.
-func (x *index) covering(host policy.Pattern) (sets []*ruleSet) {
+func (x index) covering(host policy.Pattern) (sets []*ruleSet) {
 	if !host.IsWildcard() {
-		sets = append(sets, &x.domains[host.String()].exact)
+		sets = append(sets, &x[host.String()].exact)
 	}
 	for parent := range parents(host.String()) {
-		sets = append(sets, &x.domains[parent].wildcard)
+		sets = append(sets, &x[parent].wildcard)
 	}
 	return sets
 }

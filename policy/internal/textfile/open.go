@@ -50,7 +50,8 @@ type limited struct {
 
 func (l *limited) Read(p []byte) (int, error) {
 	n, err := l.r.Read(p)
-	if l.read += int64(n); l.read > MaxSize {
+	l.read += int64(n)
+	if l.read > MaxSize {
 		return 0, ErrTooLarge
 	}
 	return n, err

@@ -66,8 +66,8 @@ func (s *Scanner) Scan() bool {
 	for n > 0 && (s.Line[n-1] == '\n' || s.Line[n-1] == '\r') {
 		n--
 	}
-	if s.TooLong = s.TooLong || n > MaxLineLength; s.TooLong {
-		n = 0
+	if s.TooLong || n > MaxLineLength {
+		s.TooLong, n = true, 0
 	}
 	s.Line = s.Line[:n]
 	return true
