@@ -3,8 +3,6 @@ import { dateTime, number, toLocal, toUTC } from "../text/format.js";
 import { t } from "../text/language.js";
 import { outcomes } from "./histogram.js";
 
-/** @typedef {import("../lib/types.js").Bucket} Bucket */
-
 const maxTicks = 9;
 
 /**

@@ -1,5 +1,3 @@
-/** @typedef {import("../lib/types.js").AuditRecord} AuditRecord */
-
 const pageSize = 100;
 // New records push the oldest out past this many, so a page left open stays light.
 const liveWindow = 500;

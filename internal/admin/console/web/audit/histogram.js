@@ -1,7 +1,5 @@
 import { outcome } from "./lookups.js";
 
-/** @typedef {import("../lib/types.js").Bucket} Bucket */
-
 export const outcomes = /** @type {const} */ (["allow", "would_block", "block"]);
 
 const maxBuckets = 120;
@@ -19,7 +17,7 @@ export class Histogram {
 
   /**
    * The server counts for a bounded time a call, newest first, so a long log comes in parts.
-   * @param {import("../lib/types.js").HistogramPart} part
+   * @param {HistogramPart} part
    */
   addPart({ start, step_seconds: seconds, buckets, next }) {
     this.step ||= seconds * 1000;
@@ -30,7 +28,7 @@ export class Histogram {
     });
   }
 
-  /** @param {import("../lib/types.js").AuditRecord[]} records */
+  /** @param {AuditRecord[]} records */
   addRecords(records) {
     for (const record of records) {
       const name = outcome(record);

@@ -1,5 +1,3 @@
-/** @typedef {import("../lib/types.js").AuditRecord} AuditRecord */
-
 // A stub sends its A and AAAA queries together; one may be answered an upstream's delay later.
 const pairMilliseconds = 3000;
 
@@ -24,9 +22,10 @@ export function toRows(records) {
     const isHalf = record.kind === "dns" && (record.type === "A" || record.type === "AAAA");
     const open = isHalf ? waiting.get(key(record, record.type)) ?? [] : [];
     while (open.length > 0 && Date.parse(record.time) - Date.parse(open[0][0].time) > pairMilliseconds) open.shift();
-    if (open.shift()?.push(record)) continue;
+    const row = open.shift() ?? [];
+    row.push(record);
+    if (row.length > 1) continue;
 
-    const row = [record];
     rows.push(row);
     if (isHalf) {
       const other = key(record, record.type === "A" ? "AAAA" : "A");

@@ -38,7 +38,7 @@ function explorer(app, actions, lifetime) {
   const aimDownload = () => (download.href = app.api.url("audit/export", toQuery(filterFromURL())));
   download.addEventListener("click", aimDownload);
 
-  /** @param {import("../lib/types.js").AuditRecord} record */
+  /** @param {AuditRecord} record */
   const allow = (record) => {
     app.open("policy");
     app.editor.allow(record.domain ?? "", record);

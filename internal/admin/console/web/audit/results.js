@@ -94,8 +94,9 @@ export class Results {
     if (Date.now() - this.stopped > catchUpMilliseconds) return this.actions.reload();
 
     const { feed, histogram } = this.current;
-    const { signal } = (this.following = new AbortController());
-    /** @param {import("../lib/types.js").AuditRecord[]} records */
+    this.following = new AbortController();
+    const { signal } = this.following;
+    /** @param {AuditRecord[]} records */
     const count = (records) => {
       histogram.addRecords(records);
       this.chart.show(histogram);

@@ -4,7 +4,6 @@ import { number, toLocal } from "../text/format.js";
 import { t } from "../text/language.js";
 import { outcome, toRows } from "./lookups.js";
 
-/** @typedef {import("../lib/types.js").AuditRecord} AuditRecord */
 /** @typedef {((record: AuditRecord) => void) | undefined} OnAllow */
 
 // The reasons for a block that an allow rule can lift.

@@ -1,7 +1,5 @@
 import { translate } from "../text/language.js";
 
-/** @typedef {import("./types.js").Problem} Problem */
-
 // The half of the session that is not in the cookie.
 const keyName = "hedgerow.session";
 

@@ -1,4 +1,5 @@
-// The shapes of the admin API, as docs/openapi.yaml gives them.
+// The shapes of the admin API, as docs/openapi.yaml gives them. This file has no
+// import or export, so its types are global.
 
 /** @typedef {"allow" | "block"} Action */
 
@@ -64,5 +65,3 @@
  * @property {string} [message]
  * @property {string} [error]
  */
-
-export {};

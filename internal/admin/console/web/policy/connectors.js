@@ -5,7 +5,6 @@ import { t } from "../text/language.js";
 import { preview } from "./preview.js";
 
 /** @typedef {import("./editor.js").Editor} Editor */
-/** @typedef {import("../lib/types.js").Connector} Connector */
 
 /**
  * The domains that connectors declare, with their verdicts under the draft.
@@ -39,7 +38,7 @@ export function connectorsPanel(editor, lifetime) {
 
 /**
  * @param {Editor} editor
- * @param {import("../lib/types.js").Verdict} verdict
+ * @param {Verdict} verdict
  */
 function domainItem(editor, { host, action, except = [] }) {
   const text = t().connectors;

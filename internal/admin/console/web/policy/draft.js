@@ -1,7 +1,3 @@
-/** @typedef {import("../lib/types.js").Action} Action */
-/** @typedef {import("../lib/types.js").Policy} Policy */
-/** @typedef {import("../lib/types.js").Rule} Rule */
-
 /**
  * A rule with every field present, and an id that follows it through edits and
  * moves. A row is never changed, only replaced.

@@ -5,8 +5,6 @@ import { Draft, toPolicy } from "./draft.js";
 import { merge } from "./merge.js";
 import { byRow } from "./remarks.js";
 
-/** @typedef {import("../lib/types.js").Finding} Finding */
-/** @typedef {import("../lib/types.js").Problem} Problem */
 /** @typedef {import("./draft.js").Version} Version */
 
 /**
@@ -33,7 +31,7 @@ export class Editor extends EventTarget {
     this.findings = new Map();
     /** @type {Map<number, import("./merge.js").Conflict>} */
     this.conflicts = new Map();
-    /** @type {{since: string, rules: Map<number, import("../lib/types.js").Usage>} | undefined} */
+    /** @type {{since: string, rules: Map<number, Usage>} | undefined} */
     this.usage = undefined;
 
     this.review = latest((signal) => this.lint(signal), (error) => this.tell(() => messageOf(error)));
@@ -87,7 +85,7 @@ export class Editor extends EventTarget {
   /** @param {AbortSignal} signal */
   async loadUsage(signal) {
     const { rows } = this.draft.saved;
-    /** @type {{since: string, rules: import("../lib/types.js").Usage[]}} */
+    /** @type {{since: string, rules: Usage[]}} */
     const { since, rules } = await this.api.json("GET", "usage", { signal });
     this.usage = { since, rules: new Map(rules.map((used) => [rows[used.rule - 1]?.id, used])) };
     this.paint();
@@ -132,7 +130,7 @@ export class Editor extends EventTarget {
     try {
       if (!this.etag) await this.refresh();
       const asked = this.draft.current;
-      /** @type {{rows: Version["rows"], answer: import("../lib/types.js").Placement}} */
+      /** @type {{rows: Version["rows"], answer: Placement}} */
       const { rows, answer } = await this.ask("allow", { query });
       // A place holds only in the draft that it was found in.
       if (this.draft.current !== asked) return await this.allow(pattern, { client, chain, removed });

@@ -4,8 +4,6 @@ import { dateTime, number } from "../text/format.js";
 import { t } from "../text/language.js";
 import { preview } from "./preview.js";
 
-/** @typedef {import("../lib/types.js").Change} Change */
-
 /**
  * The logged hosts whose verdict the draft would change.
  * @param {import("./editor.js").Editor} editor

@@ -26,7 +26,7 @@ export function testerPanel(editor, lifetime) {
 
 /**
  * @param {Editor} editor
- * @param {import("../lib/types.js").Verdict} verdict
+ * @param {Verdict} verdict
  * @param {import("./draft.js").Row[]} rows those that its rule numbers count
  */
 function explain(editor, { action, rule, pattern, comment, hides = [], except = [], near_miss: nearMiss }, rows) {

@@ -60,7 +60,8 @@ export class VirtualList {
         view.element.style.top = `${y}px`;
         views.set(item.id, view);
       }
-      this.offsets.push((y = end));
+      this.offsets.push(end);
+      y = end;
     }
     this.views = views;
     this.element.style.height = `${y}px`;

@@ -15,7 +15,7 @@ export class App {
   /**
    * @param {HTMLElement} root
    * @param {import("../lib/api.js").Api} api
-   * @param {import("../lib/types.js").Status} status
+   * @param {Status} status
    */
   constructor(root, api, status) {
     this.root = root;
