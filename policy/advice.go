@@ -18,19 +18,19 @@ func adviseOnAction(words []string) error {
 		if addr.IsUnspecified() || addr.IsLoopback() {
 			action = Block
 		}
-		return fmt.Errorf("this is a line of a hosts file%s", instead(action, inferAll(words[1:]), nil))
+		return fmt.Errorf("this is a line of a hosts file%s", suggestRules(action, inferAll(words[1:]), nil))
 	}
 	if len(words) > 1 && actionOf(words[1]) != 0 {
-		return fmt.Errorf("the action comes first%s", instead(actionOf(words[1]), inferAll(words[:1]), words[2:]))
+		return fmt.Errorf("the action comes first%s", suggestRules(actionOf(words[1]), inferAll(words[:1]), words[2:]))
 	}
 	if action := actionOf(strings.TrimRight(first, ":,=")); action != 0 {
-		return fmt.Errorf("%q is not an action%s", first, instead(action, inferAll(words[1:]), nil))
+		return fmt.Errorf("%q is not an action%s", first, suggestRules(action, inferAll(words[1:]), nil))
 	}
 	if len(words) > 1 && !strings.ContainsAny(first, ".,") {
 		return fmt.Errorf("%q is not an action: a line starts with allow, block or default", first)
 	}
 	if patterns := inferAll(words); patterns != nil {
-		return fmt.Errorf("%q has no action%s, or the same with block", first, instead(Allow, patterns, nil))
+		return fmt.Errorf("%q has no action%s, or the same with block", first, suggestRules(Allow, patterns, nil))
 	}
 	return fmt.Errorf("%q has no action, and is not a name: %w", first, ErrPattern)
 }
@@ -48,7 +48,7 @@ func adviseOnPattern(action Action, words []string) error {
 			names = append(names, word)
 		}
 	}
-	advice := instead(action, inferAll(names), options)
+	advice := suggestRules(action, inferAll(names), options)
 	if words[0] == "*" {
 		advice = fmt.Sprintf(`; for every host, write "default %s"`, action)
 	}
@@ -58,7 +58,7 @@ func adviseOnPattern(action Action, words []string) error {
 // adviseOnOption explains a word after the pattern that is not an option.
 func adviseOnOption(action Action, pattern Pattern, word string) error {
 	if more, _ := InferPatterns(word); more != nil && strings.Contains(word, ".") {
-		return fmt.Errorf("a rule has one pattern%s", instead(action, append([]Pattern{pattern}, more...), nil))
+		return fmt.Errorf("a rule has one pattern%s", suggestRules(action, append([]Pattern{pattern}, more...), nil))
 	}
 	return fmt.Errorf("unknown option %q: the options are private, local and until=TIME, and a comment starts with #", word)
 }
@@ -75,8 +75,8 @@ func inferAll(words []string) (all []Pattern) {
 	return all
 }
 
-// instead spells out the rules to write, or returns "" if there are none.
-func instead(action Action, patterns []Pattern, options []string) string {
+// suggestRules spells out the rules to write, or returns "" if there are none.
+func suggestRules(action Action, patterns []Pattern, options []string) string {
 	if patterns == nil {
 		return ""
 	}

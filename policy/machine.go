@@ -33,7 +33,7 @@ func newMachine(list func() ([]net.Addr, error)) *Machine {
 // the IPv4 address inside it.
 func (m *Machine) Scope(addr netip.Addr, now time.Time) Scope {
 	addr = addr.WithZone("")
-	inner := carried(addr)
+	inner := embeddedIPv4(addr)
 	var scope Scope
 	if inner.Is4() {
 		scope = scope4(inner.As4())

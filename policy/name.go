@@ -92,8 +92,8 @@ func AppendWireName(text, labels []byte) []byte {
 	return text[:len(text)-1]
 }
 
-// borrow views b as a string, which is good until b is next written.
-func borrow(b []byte) string {
+// unsafeString views b as a string, which is good until b is next written.
+func unsafeString(b []byte) string {
 	return unsafe.String(unsafe.SliceData(b), len(b)) //nolint:gosec // Each caller bounds the view's life.
 }
 

@@ -62,7 +62,7 @@ func TestFromWire(t *testing.T) {
 	odd := strings.Repeat("\xff", 63)
 	largest := wire(odd, odd, odd, odd[:61])
 	b := make([]byte, 0, MaxNameText)
-	if n := testing.AllocsPerRun(10, func() { _, _ = NameFromText(borrow(AppendWireName(b, largest))) }); n != 0 {
+	if n := testing.AllocsPerRun(10, func() { _, _ = NameFromText(unsafeString(AppendWireName(b, largest))) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }

@@ -68,7 +68,7 @@ func (p *Policy) add(r *Rule) error {
 	return nil
 }
 
-// compile ends the building of p.
+// compile builds the index and the hash, once all the rules are added.
 func (p *Policy) compile() {
 	p.trie = newTrie(&p.rules)
 	p.expiries = p.rules.expiries()

@@ -52,8 +52,8 @@ var errLongLine = fmt.Errorf("the line is longer than the limit of %d bytes", Ma
 
 var errHiddenLine = errors.New("the file mixes line endings, so another line is inside this one: save it with LF or CRLF throughout")
 
-// hidesLine reports whether some editors show a line that counts where this
-// parser sees the rest of a comment. starts knows the first word of such a line.
+// hidesLine reports whether a comment holds a stray CR or LF followed by an entry,
+// which some editors show as a line of its own. starts recognises an entry's first word.
 func hidesLine(comment string, starts func(word string) bool) bool {
 	for {
 		i := strings.IndexAny(comment, "\r\n")
@@ -73,7 +73,7 @@ func eachLine(file string, r io.Reader, parse func(number int, text string) erro
 	var problems []Problem
 	lines := textfile.NewScanner(r)
 	for lines.Scan() {
-		text, err := borrow(lines.Line), errLongLine
+		text, err := unsafeString(lines.Line), errLongLine
 		if !lines.TooLong {
 			if err = parse(lines.Number, text); err == nil {
 				continue

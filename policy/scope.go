@@ -61,8 +61,8 @@ var (
 	}
 )
 
-// carried returns the IPv4 address that addr leads to, or else addr.
-func carried(addr netip.Addr) netip.Addr {
+// embeddedIPv4 returns the IPv4 address that addr leads to, or else addr.
+func embeddedIPv4(addr netip.Addr) netip.Addr {
 	switch b := addr.As16(); {
 	case addr.Is4In6(), nat64.Contains(addr), localNAT64.Contains(addr):
 		return netip.AddrFrom4([4]byte(b[12:]))

@@ -73,7 +73,7 @@ func (t *table) record(number int) record { return t.text[t.entries[number-1].of
 
 func (r record) has(flag byte) bool { return r[0]&flag != 0 }
 
-func (r record) pattern() Pattern { return Pattern{borrow(r[headerSize : headerSize+int(r[1])])} }
+func (r record) pattern() Pattern { return Pattern{unsafeString(r[headerSize : headerSize+int(r[1])])} }
 
 func (r record) action() Action {
 	if r.has(flagAllow) {
@@ -129,7 +129,7 @@ func (t *table) rule(number int) Rule {
 	start, end := t.span(number)
 	rule := Rule{
 		Action: r.action(), Pattern: r.pattern(), Private: r.has(flagPrivate), Local: r.has(flagLocal),
-		Comment: borrow(t.text[start:end]), Number: number, Line: int(t.entries[number-1].line),
+		Comment: unsafeString(t.text[start:end]), Number: number, Line: int(t.entries[number-1].line),
 	}
 	if r.has(flagUntil) {
 		rule.Until = time.UnixMicro(r.expiry()).UTC()

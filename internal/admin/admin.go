@@ -122,7 +122,7 @@ func (a *api) call(route route, w http.ResponseWriter, r *http.Request) error {
 		return errUnauthorized
 	}
 	if route.flags&readsLog != 0 && a.AuditPath == "-" {
-		return refuse(http.StatusConflict, "the audit log goes to standard output, so it cannot be read back")
+		return httpError(http.StatusConflict, "the audit log goes to standard output, so it cannot be read back")
 	}
 
 	limit := int64(maxBody)
@@ -144,16 +144,16 @@ func (a *api) call(route route, w http.ResponseWriter, r *http.Request) error {
 		defer func() { <-a.streams }()
 		return route.handle(w, r)
 	default:
-		return refuse(http.StatusTooManyRequests, "%d streams and exports are open already", maxStreams)
+		return httpError(http.StatusTooManyRequests, "%d streams and exports are open already", maxStreams)
 	}
 }
 
 func noSuchCall(allowed []string) func(http.ResponseWriter, *http.Request) error {
 	return func(w http.ResponseWriter, _ *http.Request) error {
 		if allowed == nil {
-			return refuse(http.StatusNotFound, "no such call")
+			return httpError(http.StatusNotFound, "no such call")
 		}
 		w.Header().Set("Allow", strings.Join(allowed, ", "))
-		return refuse(http.StatusMethodNotAllowed, "this path takes %s", strings.Join(allowed, " and "))
+		return httpError(http.StatusMethodNotAllowed, "this path takes %s", strings.Join(allowed, " and "))
 	}
 }

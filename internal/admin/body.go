@@ -27,9 +27,9 @@ func readBody(r *http.Request, into fields) ([]problem, error) {
 	var members map[string]json.RawMessage
 	if err := json.Unmarshal(body, &members); err != nil || members == nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, refuse(http.StatusBadRequest, "the body is not JSON: byte %d: %v", syntax.Offset, syntax)
+			return nil, httpError(http.StatusBadRequest, "the body is not JSON: byte %d: %v", syntax.Offset, syntax)
 		}
-		return nil, refuse(http.StatusBadRequest, "the body must be a JSON object")
+		return nil, httpError(http.StatusBadRequest, "the body must be a JSON object")
 	}
 	return into.decode(members), nil
 }

@@ -30,7 +30,7 @@ func (a *api) requestedPolicy(r *http.Request) (*policy.Policy, error) {
 	// Ignoring a misspelt "client" would pass off the main policy's verdict as that client's.
 	for name := range r.URL.Query() {
 		if name != "host" && name != "client" {
-			return nil, refuse(http.StatusBadRequest, "%q is not a parameter of this call", name)
+			return nil, httpError(http.StatusBadRequest, "%q is not a parameter of this call", name)
 		}
 	}
 	client, err := clientParameter(r)

@@ -31,7 +31,7 @@ func (a *api) deleteClient(w http.ResponseWriter, r *http.Request) error {
 
 func (a *api) editClient(w http.ResponseWriter, r *http.Request, change *edit.ClientEdit) error {
 	if a.Policies.Sources().Clients == "" {
-		return refuse(http.StatusConflict, "there is no clients file: start Hedgerow with --clients")
+		return httpError(http.StatusConflict, "there is no clients file: start Hedgerow with --clients")
 	}
 	prefix, err := policy.ParsePrefix(r.PathValue("address"))
 	if err != nil {
@@ -43,7 +43,7 @@ func (a *api) editClient(w http.ResponseWriter, r *http.Request, change *edit.Cl
 	case errors.Is(err, edit.ErrInvalidClient):
 		return invalid(problem{Message: err.Error()})
 	case errors.Is(err, edit.ErrNoClient):
-		return refuse(http.StatusNotFound, "%v", err)
+		return httpError(http.StatusNotFound, "%v", err)
 	case err != nil:
 		return fileError(err)
 	}

@@ -27,7 +27,7 @@ func (a *api) postRecord(w http.ResponseWriter, r *http.Request) error {
 
 	record := audit.Record{Kind: audit.KindExternal, Domain: name, Labels: labels, Verdict: policy.Verdict{Action: policy.Allow}}
 	if err := a.Audit.Write(&record); err != nil {
-		return refuse(http.StatusServiceUnavailable, "the audit log cannot be written: %v", err)
+		return httpError(http.StatusServiceUnavailable, "the audit log cannot be written: %v", err)
 	}
 	w.WriteHeader(http.StatusNoContent)
 	return nil

@@ -22,7 +22,7 @@ func (a *api) reader(r *http.Request) (reader audit.Reader, from audit.Cursor, e
 	now := time.Now()
 	for name, values := range query {
 		if len(values) > 1 && name != "kind" && name != "label" {
-			return reader, from, refuse(http.StatusBadRequest, "%s: may be given only once", name)
+			return reader, from, httpError(http.StatusBadRequest, "%s: may be given only once", name)
 		}
 		for _, value := range values {
 			switch name {

@@ -26,7 +26,7 @@ func (a *api) getHistogram(w http.ResponseWriter, r *http.Request) error {
 		since = until.Add(-day)
 	}
 	if span := until.Sub(since); span <= 0 || span > 100*365*day {
-		return refuse(http.StatusBadRequest, "since must come before until, by at most 100 years")
+		return httpError(http.StatusBadRequest, "since must come before until, by at most 100 years")
 	}
 	// Buckets start at round times, so the counts of successive calls can be added up.
 	step := roundStep(until.Sub(since))

@@ -26,7 +26,7 @@ func (a *api) placeRule(w http.ResponseWriter, r *http.Request) error {
 	if client, err := clientParameter(r); err != nil {
 		return err
 	} else if !a.hasMainPolicy(client) {
-		return refuse(http.StatusConflict, "That client has its own policy in the clients file, so a rule here would not apply to it.")
+		return httpError(http.StatusConflict, "That client has its own policy in the clients file, so a rule here would not apply to it.")
 	}
 	chain := make([]policy.Name, len(query["chain"]))
 	for i, text := range query["chain"] {
@@ -34,7 +34,7 @@ func (a *api) placeRule(w http.ResponseWriter, r *http.Request) error {
 			return badParameter("chain", err)
 		}
 	}
-	needs, err := a.reachNeeded(query["removed"], now)
+	needs, err := a.requiredScope(query["removed"], now)
 	if err != nil {
 		return err
 	}
@@ -50,9 +50,9 @@ func (a *api) placeRule(w http.ResponseWriter, r *http.Request) error {
 	return writeJSON(w, http.StatusOK, placement{Position: rule.Number, Rule: edit.DraftRuleOf(rule)})
 }
 
-// reachNeeded says how far a rule must reach to admit one of the addresses that
+// requiredScope returns the scope that a rule needs to admit one of the addresses that
 // were removed from an answer. "local" opens too much to be one click away.
-func (a *api) reachNeeded(removed []string, now time.Time) (policy.Scope, error) {
+func (a *api) requiredScope(removed []string, now time.Time) (policy.Scope, error) {
 	if len(removed) == 0 {
 		return policy.Public, nil
 	}
@@ -67,5 +67,5 @@ func (a *api) reachNeeded(removed []string, now time.Time) (policy.Scope, error)
 	if least := slices.Min(scopes); least <= policy.Private {
 		return least, nil
 	}
-	return 0, refuse(http.StatusBadRequest, `Only a rule with "local" could admit its address: %s`, removed[0])
+	return 0, httpError(http.StatusBadRequest, `Only a rule with "local" could admit its address: %s`, removed[0])
 }

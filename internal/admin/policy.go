@@ -35,12 +35,12 @@ func (a *api) getPolicy(w http.ResponseWriter, _ *http.Request) error {
 func (a *api) putPolicy(w http.ResponseWriter, r *http.Request) error {
 	path := a.Policies.Sources().Policy
 	if path == "" {
-		return refuse(http.StatusConflict, "the built-in starter policy cannot be changed: run 'hedgerow init', and restart")
+		return httpError(http.StatusConflict, "the built-in starter policy cannot be changed: run 'hedgerow init', and restart")
 	}
 	// A proxy that compresses marks an ETag weak. It still names the same bytes of the file.
 	version := strings.Trim(strings.TrimPrefix(r.Header.Get("If-Match"), "W/"), `"`)
 	if version == "" || version == "*" {
-		return refuse(http.StatusPreconditionRequired, "If-Match must hold the ETag of GET /v1/policy, so that nobody's edit is lost")
+		return httpError(http.StatusPreconditionRequired, "If-Match must hold the ETag of GET /v1/policy, so that nobody's edit is lost")
 	}
 	draft, _, err := readDraft(r)
 	if err != nil {
@@ -51,7 +51,7 @@ func (a *api) putPolicy(w http.ResponseWriter, r *http.Request) error {
 		return a.commit(path, rename, audit.Record{Client: peerOf(r), Policy: result.Policy.Hash(), Message: "saved: " + result.Changes.String()})
 	})
 	if errors.Is(err, edit.ErrStale) {
-		return refuse(http.StatusPreconditionFailed, "%v; get it again, and redo the change", err)
+		return httpError(http.StatusPreconditionFailed, "%v; get it again, and redo the change", err)
 	} else if err != nil {
 		return fileError(err)
 	}
@@ -77,7 +77,7 @@ func (a *api) commit(path string, rename func() error, records ...audit.Record) 
 		return a.Audit.Commit(batch)
 	}
 	if err := write(); err != nil {
-		return refuse(http.StatusServiceUnavailable, "the audit log cannot be written: %v", err)
+		return httpError(http.StatusServiceUnavailable, "the audit log cannot be written: %v", err)
 	}
 	if err := rename(); err != nil {
 		for i, r := range records {
@@ -87,7 +87,7 @@ func (a *api) commit(path string, rename func() error, records ...audit.Record) 
 		return err
 	}
 	if err := a.Policies.ReloadFile(path); err != nil {
-		return refuse(http.StatusConflict, "the change was saved, but is not in force until the file is fixed on disk:\n%s", policy.Brief(err))
+		return httpError(http.StatusConflict, "the change was saved, but is not in force until the file is fixed on disk:\n%s", policy.Brief(err))
 	}
 	return nil
 }
@@ -107,5 +107,5 @@ func fileError(err error) error {
 }
 
 func brokenFile(err error) error {
-	return refuse(http.StatusConflict, "the file must be fixed on disk first; its last good version stays in force:\n%s", policy.Brief(err))
+	return httpError(http.StatusConflict, "the file must be fixed on disk first; its last good version stays in force:\n%s", policy.Brief(err))
 }

@@ -17,7 +17,7 @@ func (a *api) getRecords(w http.ResponseWriter, r *http.Request) error {
 	size := defaultPageSize
 	if text := r.URL.Query().Get("limit"); text != "" {
 		if size, err = strconv.Atoi(text); err != nil || size < 1 || size > maxPageSize {
-			return refuse(http.StatusBadRequest, "limit: must be from 1 to %d", maxPageSize)
+			return httpError(http.StatusBadRequest, "limit: must be from 1 to %d", maxPageSize)
 		}
 	}
 

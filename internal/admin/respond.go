@@ -23,15 +23,16 @@ type problem = edit.DraftError
 
 func (e *statusError) Error() string { return e.Message }
 
-var errUnauthorized = refuse(http.StatusUnauthorized, "this needs the admin token: Authorization: Bearer TOKEN")
+var errUnauthorized = httpError(http.StatusUnauthorized, "this needs the admin token: Authorization: Bearer TOKEN")
 
-func refuse(status int, format string, args ...any) error {
+// httpError returns an error that is answered with the given status.
+func httpError(status int, format string, args ...any) error {
 	return &statusError{status: status, Message: fmt.Sprintf(format, args...)}
 }
 
 // badParameter refuses a query or path parameter.
 func badParameter(name string, err error) error {
-	return refuse(http.StatusBadRequest, "%s: %v", name, err)
+	return httpError(http.StatusBadRequest, "%s: %v", name, err)
 }
 
 // invalid refuses a body for its problems. It is nil if there are none.

@@ -13,7 +13,7 @@ func (a *api) signIn(w http.ResponseWriter, r *http.Request) error {
 	}
 	key, ok := a.Auth.SignIn(w, r, token)
 	if !ok {
-		return refuse(http.StatusUnauthorized, "that is not the admin token")
+		return httpError(http.StatusUnauthorized, "that is not the admin token")
 	}
 	return writeJSON(w, http.StatusOK, map[string]string{"key": key})
 }

@@ -62,7 +62,7 @@ func (to *plan) changes(p *policy.Policy) (c Changes) {
 			c.detail("removed rule %d: %s", number, p.Rule(number))
 		}
 	}
-	stayed := to.stayed()
+	unmoved := to.unmoved()
 	for i, s := range to.slots {
 		switch {
 		case s.origin == 0:
@@ -76,7 +76,7 @@ func (to *plan) changes(p *policy.Policy) (c Changes) {
 			c.Changed++
 			c.detail("changed rule %d from %s to %s", i+1, p.Rule(s.origin), s.rule)
 		}
-		if s.origin != 0 && !stayed[i] {
+		if s.origin != 0 && !unmoved[i] {
 			c.Moved++
 			c.detail("moved rule %d to %d: %s", s.origin, i+1, p.Rule(s.origin))
 		}
@@ -84,9 +84,9 @@ func (to *plan) changes(p *policy.Policy) (c Changes) {
 	return c
 }
 
-// stayed marks the most slots that are still in their old order: a longest
+// unmoved marks the most slots that are still in their old order: a longest
 // increasing subsequence. The others count as moved.
-func (to *plan) stayed() []bool {
+func (to *plan) unmoved() []bool {
 	ends := make([]int32, 0, len(to.slots)) // by length, less one: the slot that ends the best such run
 	previous := make([]int32, len(to.slots))
 	for i, s := range to.slots {
@@ -103,11 +103,11 @@ func (to *plan) stayed() []bool {
 		}
 		ends[length] = int32(i)
 	}
-	stayed := make([]bool, len(to.slots))
+	unmoved := make([]bool, len(to.slots))
 	if len(ends) > 0 {
 		for i := ends[len(ends)-1]; i >= 0; i = previous[i] {
-			stayed[i] = true
+			unmoved[i] = true
 		}
 	}
-	return stayed
+	return unmoved
 }

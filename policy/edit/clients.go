@@ -47,7 +47,7 @@ func Clients(path string, edits []*ClientEdit, commit Commit) {
 		return
 	}
 	if err := transact(path, func(data []byte) ([]byte, error) { return applyAll(path, data, valid) }, commit); err != nil {
-		// Even ErrNoClient may rest on an earlier edit, which was not made after all.
+		// This replaces ErrNoClient too: it may have come from a delete that was not saved.
 		for _, e := range valid {
 			e.Old, e.Err = policy.ClientEntry{}, err
 		}

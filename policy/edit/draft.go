@@ -70,7 +70,7 @@ func DraftOf(p *policy.Policy) Draft {
 
 // DraftRuleOf returns the fields of r.
 func DraftRuleOf(r policy.Rule) DraftRule {
-	d := DraftRule{Action: r.Action.String(), Pattern: r.Pattern.String(), Comment: portable(r.Comment), Private: r.Private, Local: r.Local}
+	d := DraftRule{Action: r.Action.String(), Pattern: r.Pattern.String(), Comment: sanitizeComment(r.Comment), Private: r.Private, Local: r.Local}
 	if !r.Until.IsZero() {
 		d.Until = r.Until.Format(time.RFC3339Nano)
 	}
@@ -83,9 +83,9 @@ const lineBreaks = "\n\r\v\f\u0085\u2028\u2029"
 // isControl reports whether a terminal that shows the file would obey r.
 func isControl(r rune) bool { return unicode.IsControl(r) && r != '\t' }
 
-// portable returns a comment, which in a file may hold any bytes, as it comes
-// back from a trip through JSON and a form.
-func portable(comment string) string {
+// sanitizeComment replaces what would not survive a round trip through JSON and a
+// form. A comment in a file may hold any bytes.
+func sanitizeComment(comment string) string {
 	return strings.Map(func(r rune) rune {
 		if isControl(r) || strings.ContainsRune(lineBreaks, r) {
 			return utf8.RuneError

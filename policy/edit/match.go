@@ -42,7 +42,7 @@ type matcher struct {
 
 // contentOf returns what a draft holds of a rule.
 func contentOf(r policy.Rule) policy.Rule {
-	r.Number, r.Line, r.Comment = 0, 0, portable(r.Comment)
+	r.Number, r.Line, r.Comment = 0, 0, sanitizeComment(r.Comment)
 	return r
 }
 

@@ -55,16 +55,16 @@ func (to *plan) rewriteDefault(line string) string {
 // the file's heading, which stays on top: the rule that comes first swaps its gap
 // for it, so that moving the rule back restores both.
 func (to *plan) arrange(lines []string, p *policy.Policy, t *text) []string {
-	b := cut(p, t.lines, to.kept(p.Len()))
+	c := contextOf(p, t.lines, to.kept(p.Len()))
 	last := len(to.slots) - 1 // the last slot that is not new
 	for last >= 0 && to.slots[last].origin == 0 {
 		last--
 	}
 	lines = slices.Grow(lines, len(t.lines)+len(to.slots)-p.Len())
 	if last < 0 {
-		lines = append(lines, b.ending...)
+		lines = append(lines, c.ending...)
 	} else {
-		lines = append(lines, b.gap(b.first)...)
+		lines = append(lines, c.gap(c.first)...)
 	}
 	model := layout{ending: t.newline} // new rules are laid out like the rule above
 	for i, s := range to.slots {
@@ -75,23 +75,23 @@ func (to *plan) arrange(lines []string, p *policy.Policy, t *text) []string {
 			lines = append(lines, l.String())
 			continue
 		}
-		if i > 0 && s.origin == b.first {
-			lines = append(lines, b.gap(to.slots[0].origin)...)
+		if i > 0 && s.origin == c.first {
+			lines = append(lines, c.gap(to.slots[0].origin)...)
 		} else if i > 0 {
-			lines = append(lines, b.gap(s.origin)...)
+			lines = append(lines, c.gap(s.origin)...)
 		}
 		old := p.Rule(s.origin)
 		line := t.lines[old.Line-1]
 		if s.rule != nil {
 			line = rewrite(line, old, *s.rule)
 		}
-		lines = append(append(lines, b.comments(s.origin)...), line)
+		lines = append(append(lines, c.comments(s.origin)...), line)
 		if i+1 < len(to.slots) && to.slots[i+1].origin == 0 {
 			model = layoutOf(line, commentOf(line))
 			model.ending = t.newline
 		}
 		if i == last {
-			lines = append(lines, b.ending...)
+			lines = append(lines, c.ending...)
 		}
 	}
 	return lines
@@ -109,14 +109,14 @@ func rewrite(line string, old, rule policy.Rule) string {
 	if code := rule.String(); code != old.String() {
 		l.setCode(code)
 	}
-	if rule.Comment != portable(old.Comment) {
+	if rule.Comment != sanitizeComment(old.Comment) {
 		l.setComment(rule.Comment)
 	}
 	return l.String()
 }
 
-// between holds the lines of a file that are not rules, by the rule below them.
-type between struct {
+// A ruleContext holds the lines of a file that are not rules, by the rule below them.
+type ruleContext struct {
 	lines  []string
 	spans  []span   // by rule number; zero for 0, the origin of a new rule
 	first  int      // the first rule that is kept
@@ -126,30 +126,30 @@ type between struct {
 // A span is the lines above one rule: a gap, then comments that touch the rule.
 type span struct{ gap, comments, end int32 }
 
-func (b *between) gap(number int) []string {
-	return b.lines[b.spans[number].gap:b.spans[number].comments]
+func (c *ruleContext) gap(number int) []string {
+	return c.lines[c.spans[number].gap:c.spans[number].comments]
 }
 
-func (b *between) comments(number int) []string {
-	return b.lines[b.spans[number].comments:b.spans[number].end]
+func (c *ruleContext) comments(number int) []string {
+	return c.lines[c.spans[number].comments:c.spans[number].end]
 }
 
-// cut sorts out a file's lines. Those above a rule that goes pass to the next.
-func cut(p *policy.Policy, lines []string, kept []bool) *between {
-	b := &between{spans: make([]span, p.Len()+1)}
+// contextOf groups a file's lines by rule. Those above a removed rule pass to the next.
+func contextOf(p *policy.Policy, lines []string, kept []bool) *ruleContext {
+	c := &ruleContext{spans: make([]span, p.Len()+1)}
 	next, start := 0, 0
 	for rule := range p.Rules() {
-		b.lines, next = append(b.lines, lines[next:rule.Line-1]...), rule.Line
+		c.lines, next = append(c.lines, lines[next:rule.Line-1]...), rule.Line
 		if !kept[rule.Number] {
 			continue
 		}
-		comments := len(b.lines)
-		for comments > start && isComment(b.lines[comments-1]) {
+		comments := len(c.lines)
+		for comments > start && isComment(c.lines[comments-1]) {
 			comments--
 		}
-		b.spans[rule.Number] = span{int32(start), int32(comments), int32(len(b.lines))}
-		b.first, start = cmp.Or(b.first, rule.Number), len(b.lines)
+		c.spans[rule.Number] = span{int32(start), int32(comments), int32(len(c.lines))}
+		c.first, start = cmp.Or(c.first, rule.Number), len(c.lines)
 	}
-	b.ending = slices.Concat(b.lines[start:], lines[next:])
-	return b
+	c.ending = slices.Concat(c.lines[start:], lines[next:])
+	return c
 }

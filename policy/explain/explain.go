@@ -115,23 +115,23 @@ func (x index) hidden(e Explanation) (rules []policy.Rule) {
 	return rules[:min(len(rules), maxListed)]
 }
 
-// overturns reports whether r would change the verdict, if it matched.
-func (e Explanation) overturns(r policy.Rule) bool {
+// overrides reports whether r would change the verdict, if it matched.
+func (e Explanation) overrides(r policy.Rule) bool {
 	return r.Number != 0 && r.Action != e.Action && (e.Rule == 0 || r.Number < e.Rule)
 }
 
 func (x index) nearMiss(e Explanation) *NearMiss {
 	for _, s := range x.covering(e.Host) {
-		if r := s.expired; e.overturns(r) {
+		if r := s.expired; e.overrides(r) {
 			return &NearMiss{MissExpired, r, fmt.Sprintf("%s expired at %s", r.Pattern, r.Until.Format(time.RFC3339))}
 		}
 	}
-	if d := x[e.Host.Domain().String()]; !e.Host.IsWildcard() && e.overturns(d.wildcard.first()) {
+	if d := x[e.Host.Domain().String()]; !e.Host.IsWildcard() && e.overrides(d.wildcard.first()) {
 		r := d.wildcard.first()
 		return &NearMiss{MissBareDomain, r, fmt.Sprintf("%s does not match %s itself", r.Pattern, e.Host)}
 	}
 	for parent := range parents(e.Host.String()) {
-		if r := x[parent].exact.first(); e.overturns(r) {
+		if r := x[parent].exact.first(); e.overrides(r) {
 			return &NearMiss{MissSubdomain, r, fmt.Sprintf("%s matches that host only, not the hosts below it", r.Pattern)}
 		}
 	}

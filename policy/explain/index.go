@@ -12,7 +12,7 @@ type index map[string]*domain
 type domain struct {
 	exact, wildcard ruleSet
 
-	// For a wildcard that is asked about: its verdict, and the rules that overturn it in part.
+	// For a wildcard that is asked about: its verdict, and the rules that override it in part.
 	asked      *Explanation
 	exceptions []policy.Rule
 }
@@ -51,7 +51,7 @@ func newIndex(p *policy.Policy, explanations []Explanation, now time.Time) index
 		}
 		for parent := range parents(r.Pattern.String()) {
 			d := x[parent]
-			if d != nil && d.asked != nil && len(d.exceptions) < maxListed && d.asked.overturns(r) && p.Evaluate(r.Pattern.Request(now)).Rule == r.Number {
+			if d != nil && d.asked != nil && len(d.exceptions) < maxListed && d.asked.overrides(r) && p.Evaluate(r.Pattern.Request(now)).Rule == r.Number {
 				d.exceptions = append(d.exceptions, r)
 			}
 		}

@@ -30,7 +30,7 @@ type Report struct {
 // Files reports on a policy file and, unless clients is "", on a clients file and
 // each policy that it names. The error is for a named file that cannot be read.
 func Files(path, clients string, now time.Time) ([]Report, error) {
-	main, err := reportOn(path, now)
+	main, err := checkFile(path, now)
 	if err != nil || clients == "" {
 		return []Report{main}, err
 	}
@@ -46,7 +46,7 @@ func Files(path, clients string, now time.Time) ([]Report, error) {
 			continue
 		}
 		done[own] = true
-		if report, err := reportOn(own, now); err != nil {
+		if report, err := checkFile(own, now); err != nil {
 			clientsReport.Errors = append(clientsReport.Errors, policy.Problem{Line: entry.Line, Message: err.Error()})
 		} else {
 			reports = append(reports, report)
@@ -56,7 +56,7 @@ func Files(path, clients string, now time.Time) ([]Report, error) {
 	return append(reports, clientsReport), nil
 }
 
-func reportOn(path string, now time.Time) (Report, error) {
+func checkFile(path string, now time.Time) (Report, error) {
 	p, err := policy.Load(path)
 	if err != nil {
 		problems, err := problemsOf(err)

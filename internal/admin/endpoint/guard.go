@@ -30,9 +30,9 @@ func (e *Endpoint) guard(next http.Handler) http.Handler {
 
 		switch {
 		case !e.isAllowedHost((&url.URL{Host: r.Host}).Hostname()):
-			refuse(w, http.StatusMisdirectedRequest, "this server does not go by that name; add it with --admin-host")
+			writeError(w, http.StatusMisdirectedRequest, "this server does not go by that name; add it with --admin-host")
 		case crossOrigin.Check(r) != nil:
-			refuse(w, http.StatusForbidden, "requests from other sites are refused")
+			writeError(w, http.StatusForbidden, "requests from other sites are refused")
 		default:
 			next.ServeHTTP(w, r)
 		}
@@ -50,7 +50,7 @@ func (e *Endpoint) isAllowedHost(host string) bool {
 		e.certificate != nil && e.certificate.Leaf.VerifyHostname(host) == nil)
 }
 
-func refuse(w http.ResponseWriter, status int, message string) {
+func writeError(w http.ResponseWriter, status int, message string) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(map[string]string{"error": message}) // fails only if the client has gone

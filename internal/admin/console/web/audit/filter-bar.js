@@ -1,5 +1,5 @@
 import { h } from "../lib/dom.js";
-import { afterPause } from "../lib/tasks.js";
+import { debounce } from "../lib/tasks.js";
 import { field, verbatim } from "../lib/widgets.js";
 import { toLocal, toUTC } from "../text/format.js";
 import { t } from "../text/language.js";
@@ -21,7 +21,7 @@ export function filterBar(filter, onChange) {
    */
   const search = (name, placeholder) => {
     const input = h("input", { ...verbatim, type: "search", name, placeholder, value: filter[name] });
-    input.addEventListener("input", afterPause(() => onChange({ [name]: input.value.trim() })));
+    input.addEventListener("input", debounce(() => onChange({ [name]: input.value.trim() })));
     return input;
   };
   const action = select("action", { "": text.any, allow: t().allow, block: t().block, "would-block": t().would_block });

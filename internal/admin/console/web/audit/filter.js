@@ -4,13 +4,13 @@
  */
 
 const names = /** @type {const} */ (["domain", "action", "user", "chat", "since", "until"]);
-const usualSince = "24h";
+const defaultSince = "24h";
 
 /** @returns {Filter} */
 export function filterFromURL() {
   const query = new URLSearchParams(location.search);
   const filter = /** @type {Filter} */ (Object.fromEntries(names.map((name) => [name, query.get(name) ?? ""])));
-  return { ...filter, since: filter.since || usualSince };
+  return { ...filter, since: filter.since || defaultSince };
 }
 
 /** @param {Record<string, string>} values */
@@ -32,7 +32,7 @@ export function toQuery({ domain, ...rest }) {
  * @param {Filter} filter
  */
 export function toURL(filter) {
-  const since = filter.since === usualSince ? "" : filter.since;
+  const since = filter.since === defaultSince ? "" : filter.since;
   const query = new URLSearchParams(withoutBlanks({ ...filter, since }));
   return String(query) ? `audit?${query}` : "audit";
 }

@@ -35,8 +35,8 @@ function explorer(app, actions, lifetime) {
   const live = h("button", { id: "live", class: "button", "aria-pressed": "true" }, text.live);
 
   // The address holds the session's key, which changes with each sign-in.
-  const aimDownload = () => (download.href = app.api.url("audit/export", toQuery(filterFromURL())));
-  download.addEventListener("click", aimDownload);
+  const updateExportLink = () => (download.href = app.api.url("audit/export", toQuery(filterFromURL())));
+  download.addEventListener("click", updateExportLink);
 
   /** @param {AuditRecord} record */
   const allow = (record) => {
@@ -53,7 +53,7 @@ function explorer(app, actions, lifetime) {
 
   const load = latest((signal) => {
     const query = toQuery(filterFromURL());
-    aimDownload();
+    updateExportLink();
     live.hidden = "until" in query;
     return results.show(query, signal);
   }, (error) => results.fail(error), lifetime);

@@ -29,10 +29,10 @@ export class Results {
     this.actions = actions;
     this.chart = chart(actions.zoom);
     this.table = recordTable(actions.allow);
-    this.trouble = h("div", { class: "trouble", role: "alert" });
+    this.errorBox = h("div", { class: "page-error", role: "alert" });
     this.foot = h("div", { class: "records-foot" });
     this.element = h("div", {},
-      this.trouble,
+      this.errorBox,
       h("div", { class: "stack" }, this.chart.element, h("section", { class: "card" }, this.table.element, this.foot)));
     /** @type {{feed: Feed, histogram: Histogram} | undefined} set once both have their first part */
     this.current = undefined;
@@ -52,7 +52,7 @@ export class Results {
     const feed = new Feed(this.api, query, () => signal.aborted || this.paintFeed(feed), signal);
     this.current = undefined;
     signal.addEventListener("abort", () => this.following.abort());
-    fill(this.trouble);
+    fill(this.errorBox);
 
     await feed.loadPage();
     await Promise.all([feed.fill(0), this.count(feed, signal)]);
@@ -81,7 +81,7 @@ export class Results {
 
   /** @param {unknown} error */
   fail(error) {
-    fill(this.trouble, note("error", messageOf(error)));
+    fill(this.errorBox, note("error", messageOf(error)));
     fill(this.foot, h("button", { class: "button", onclick: this.actions.reload }, t().retry));
   }
 

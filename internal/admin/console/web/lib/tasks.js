@@ -22,16 +22,16 @@ export function latest(task, onError, lifetime) {
 }
 
 // Longer than the gap between keystrokes, shorter than feels like waiting.
-const pauseMilliseconds = 250;
+const debounceMilliseconds = 250;
 
 /**
  * Wraps a function so that it runs once calls to it have paused.
  * @param {() => unknown} action
  */
-export function afterPause(action) {
+export function debounce(action) {
   let timer = 0;
   return () => {
     clearTimeout(timer);
-    timer = setTimeout(action, pauseMilliseconds);
+    timer = setTimeout(action, debounceMilliseconds);
   };
 }

@@ -21,7 +21,7 @@ export function connectorsPanel(editor, lifetime) {
   const unfolded = new Map();
   preview(editor, output, async (signal) => {
     /** @type {{answer: {connectors: Connector[]}}} */
-    const { answer: { connectors } } = await editor.ask("connectors", { signal });
+    const { answer: { connectors } } = await editor.postDraft("connectors", { signal });
     element.hidden = connectors.length === 0;
     return connectors.map(({ name, problems = [], domains }) => {
       const allowed = domains.filter(({ action }) => action === "allow").length;

@@ -165,7 +165,7 @@ export class Draft {
  */
 function compare(saved, current, dragged) {
   const before = new Map(saved.rows.map((row) => [row.id, row]));
-  const moved = outOfPlace(saved.rows, current.rows, dragged);
+  const moved = movedRows(saved.rows, current.rows, dragged);
   /** @type {Map<number, RowChange>} */
   const rows = new Map();
   for (const row of current.rows) {
@@ -185,7 +185,7 @@ function compare(saved, current, dragged) {
  * @param {Row[]} current
  * @param {Set<number>} dragged
  */
-export function outOfPlace(saved, current, dragged) {
+export function movedRows(saved, current, dragged) {
   const place = new Map(saved.map((row, i) => [row.id, i]));
   const order = current.flatMap((row) => place.get(row.id) ?? []);
   const anchors = order.filter((i) => !dragged.has(saved[i].id));

@@ -1,9 +1,9 @@
 import { ApiError, messageOf } from "../lib/api.js";
-import { afterPause, latest } from "../lib/tasks.js";
+import { debounce, latest } from "../lib/tasks.js";
 import { t } from "../text/language.js";
 import { Draft, toPolicy } from "./draft.js";
 import { merge } from "./merge.js";
-import { byRow } from "./remarks.js";
+import { byRow } from "./diagnostics.js";
 
 /** @typedef {import("./draft.js").Version} Version */
 
@@ -34,9 +34,9 @@ export class Editor extends EventTarget {
     /** @type {{since: string, rules: Map<number, Usage>} | undefined} */
     this.usage = undefined;
 
-    this.review = latest((signal) => this.lint(signal), (error) => this.tell(() => messageOf(error)));
-    this.settle = afterPause(() => this.dispatchEvent(new Event("settle")));
-    this.addEventListener("settle", this.review);
+    this.relint = latest((signal) => this.lint(signal), (error) => this.notify(() => messageOf(error)));
+    this.settle = debounce(() => this.dispatchEvent(new Event("settle")));
+    this.addEventListener("settle", this.relint);
   }
 
   paint() {
@@ -44,7 +44,7 @@ export class Editor extends EventTarget {
   }
 
   /** @param {() => string} notice */
-  tell(notice) {
+  notify(notice) {
     this.notice = notice;
     this.paint();
   }
@@ -94,19 +94,19 @@ export class Editor extends EventTarget {
   /**
    * Asks the server about the draft, less the rows that have no domain yet.
    * Rule numbers in the answer count within `rows`.
-   * @param {string} question
+   * @param {string} call
    * @param {import("../lib/api.js").Options} [options]
    */
-  async ask(question, options) {
+  async postDraft(call, options) {
     const rows = this.draft.current.rows.filter((row) => row.pattern !== "");
     const body = toPolicy({ ...this.draft.current, rows });
-    return { rows, answer: await this.api.json("POST", `draft/${question}`, { ...options, body }) };
+    return { rows, answer: await this.api.json("POST", `draft/${call}`, { ...options, body }) };
   }
 
   /** @param {AbortSignal} signal */
   async lint(signal) {
     /** @type {{rows: Version["rows"], answer: {errors: Problem[], findings: Finding[]}}} */
-    const { rows, answer } = await this.ask("lint", { signal });
+    const { rows, answer } = await this.postDraft("lint", { signal });
     const blank = new Set(this.draft.current.rows.filter((row) => row.pattern === "").map((row) => row.id));
     this.problems = new Map([...[...this.problems].filter(([id]) => blank.has(id)), ...byRow(answer.errors, rows)]);
     // A draft with errors cannot be linted; the last findings are better than a flicker.
@@ -131,15 +131,15 @@ export class Editor extends EventTarget {
       if (!this.etag) await this.refresh();
       const asked = this.draft.current;
       /** @type {{rows: Version["rows"], answer: Placement}} */
-      const { rows, answer } = await this.ask("allow", { query });
+      const { rows, answer } = await this.postDraft("allow", { query });
       // A place holds only in the draft that it was found in.
       if (this.draft.current !== asked) return await this.allow(pattern, { client, chain, removed });
-      if (answer.allowed) return this.tell(() => t().policy.alreadyAllowed(pattern));
+      if (answer.allowed) return this.notify(() => t().policy.alreadyAllowed(pattern));
       const below = rows[answer.position - 1];
       const index = below ? this.draft.indexOf(below.id) : this.draft.current.rows.length;
       this.reveal(this.edit((draft) => draft.insert(answer.rule, index)));
     } catch (error) {
-      this.tell(() => messageOf(error));
+      this.notify(() => messageOf(error));
     }
   }
 
@@ -147,7 +147,7 @@ export class Editor extends EventTarget {
     this.problems.clear();
     this.conflicts.clear();
     this.edit((draft) => draft.discard());
-    this.refresh().catch((error) => this.tell(() => messageOf(error)));
+    this.refresh().catch((error) => this.notify(() => messageOf(error)));
   }
 
   async save() {

@@ -2,7 +2,7 @@ import { fill, h, setText } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { t } from "../text/language.js";
 import { fallbackId } from "./draft.js";
-import { notesFor } from "./remarks.js";
+import { notesFor } from "./diagnostics.js";
 
 /**
  * "When no rule matches:" and its toggle.

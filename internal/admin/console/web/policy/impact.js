@@ -20,7 +20,7 @@ export function impactPanel(editor, lifetime) {
     // The hits come from the same reading of the log, which is slow only the first time.
     if (!editor.usage) fill(output, say(text.busy));
     /** @type {{answer: {changes: Change[], total: number, since: string}}} */
-    const { answer: { changes, total, since } } = await editor.ask("diff", { signal });
+    const { answer: { changes, total, since } } = await editor.postDraft("diff", { signal });
     if (total === 0) return [say(text.none(dateTime(since)))];
     return [
       say(text.some(number(total))),

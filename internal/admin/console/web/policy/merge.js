@@ -1,4 +1,4 @@
-import { fallbackId, fields, outOfPlace, sameFallback, sameRule } from "./draft.js";
+import { fallbackId, fields, movedRows, sameFallback, sameRule } from "./draft.js";
 
 /** @typedef {import("./draft.js").Row} Row */
 /** @typedef {import("./draft.js").Version} Version */
@@ -14,7 +14,7 @@ import { fallbackId, fields, outOfPlace, sameFallback, sameRule } from "./draft.
 export function merge({ saved: base, current: mine, dragged }, latest) {
   const before = byId(base.rows);
   const ours = byId(mine.rows);
-  const theirs = recognise(latest.rows, base.rows, mine.rows.filter((row) => !before.has(row.id)));
+  const theirs = matchRows(latest.rows, base.rows, mine.rows.filter((row) => !before.has(row.id)));
   /** @type {Map<number, Conflict>} */
   const conflicts = new Map();
 
@@ -30,7 +30,7 @@ export function merge({ saved: base, current: mine, dragged }, latest) {
     }
   }
 
-  const moved = outOfPlace(base.rows, mine.rows, dragged);
+  const moved = movedRows(base.rows, mine.rows, dragged);
   /** @type {Map<number, Row>} the rows whose place is ours to say */
   const placed = new Map();
   for (const our of mine.rows) {
@@ -40,7 +40,7 @@ export function merge({ saved: base, current: mine, dragged }, latest) {
     if (old && !kept && touched) conflicts.set(our.id, { kind: "theyRemoved", theirs: old });
   }
 
-  const rows = weave(merged, placed, mine.rows);
+  const rows = interleave(merged, placed, mine.rows);
   for (const id of overruledMoves(base.rows, theirs, rows)) {
     if (moved.has(id) && !conflicts.has(id)) conflicts.set(id, { kind: "bothMoved", theirs: {} });
   }
@@ -79,7 +79,7 @@ function byId(rows) {
  * @param {Row[]} base
  * @param {Row[]} added
  */
-function recognise(theirs, base, added) {
+function matchRows(theirs, base, added) {
   /** @type {Map<Row, number>} */
   const ids = new Map();
   /** @type {[Row[], (row: Row) => string][]} */
@@ -126,7 +126,7 @@ function mergeRow(old, our, their, conflicts) {
  * @param {Map<number, Row>} placed
  * @param {Row[]} ourOrder
  */
-function weave(merged, placed, ourOrder) {
+function interleave(merged, placed, ourOrder) {
   /** @type {Map<number, Row[]>} */
   const above = new Map();
   /** @type {Row[]} */

@@ -15,7 +15,7 @@ import { testerPanel } from "./tester.js";
  * @param {AbortSignal} signal
  */
 export function policyPage({ editor, status }, signal) {
-  const trouble = h("div", { class: "trouble", role: "alert" });
+  const errorBox = h("div", { class: "page-error", role: "alert" });
   const layout = h("div", { class: "policy-layout", hidden: true });
   // Before the parts listen, since the list can measure only rows that show.
   editor.addEventListener("change", () => (layout.hidden = !editor.etag), { signal });
@@ -26,12 +26,12 @@ export function policyPage({ editor, status }, signal) {
       testerPanel(editor, signal), status.audit && impactPanel(editor, signal), connectorsPanel(editor, signal)));
 
   /** @param {unknown} error */
-  const showTrouble = (error) => fill(trouble, note("error", messageOf(error)));
-  const refresh = () => editor.refresh().then(() => fill(trouble), showTrouble);
+  const showError = (error) => fill(errorBox, note("error", messageOf(error)));
+  const refresh = () => editor.refresh().then(() => fill(errorBox), showError);
   addEventListener("focus", refresh, { signal });
   refresh();
 
-  const loadUsage = latest((current) => editor.loadUsage(current), showTrouble, signal);
+  const loadUsage = latest((current) => editor.loadUsage(current), showError, signal);
   let counted = "";
   editor.addEventListener("change", () => {
     if (status.audit && counted !== editor.etag) loadUsage();
@@ -44,7 +44,7 @@ export function policyPage({ editor, status }, signal) {
       h("div", { class: "page-title" },
         h("div", {}, h("h1", {}, t().shell.policy), h("p", { class: "muted" }, t().policy.lead)),
         status.policy_file ? h("code", { class: "tag" }, status.policy_file) : note("hint", t().policy.builtIn)),
-      trouble,
+      errorBox,
       layout),
     statusBar(editor, signal));
 }

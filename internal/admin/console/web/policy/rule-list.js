@@ -41,15 +41,15 @@ export class RuleList {
 
   paint() {
     const { rows } = this.editor.draft.current;
-    const sought = this.find.value.trim().toLowerCase();
+    const search = this.find.value.trim().toLowerCase();
     // A row that stops matching as it is edited must not vanish under the cursor.
     const changed = this.editor.draft.changes().rows;
-    const shown = sought
-      ? rows.filter((row) => changed.has(row.id) || `${row.pattern} ${row.comment}`.toLowerCase().includes(sought))
+    const shown = search
+      ? rows.filter((row) => changed.has(row.id) || `${row.pattern} ${row.comment}`.toLowerCase().includes(search))
       : rows;
     setText(this.count, number(rows.length));
     setText(this.window, this.editor.usage ? t().policy.hitsSince(dateTime(this.editor.usage.since)) : "");
-    setText(this.empty, sought ? t().policy.noMatch : t().policy.empty);
+    setText(this.empty, search ? t().policy.noMatch : t().policy.empty);
     this.empty.hidden = shown.length > 0;
     this.list.show(shown);
   }

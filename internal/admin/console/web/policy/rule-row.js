@@ -2,7 +2,7 @@ import { fill, h, setText } from "../lib/dom.js";
 import { iconButton, verbatim } from "../lib/widgets.js";
 import { dateTime, number, relative } from "../text/format.js";
 import { t } from "../text/language.js";
-import { notesFor } from "./remarks.js";
+import { notesFor } from "./diagnostics.js";
 import { optionsForm, optionTags } from "./rule-options.js";
 
 /** @typedef {import("./draft.js").Row} Row */
@@ -66,8 +66,8 @@ export class RuleRow {
     const position = draft.indexOf(row.id) + 1;
     const changed = draft.changes().rows.has(row.id);
     // Every row in view is offered each keystroke, and only one has changed.
-    const remarks = [problems, findings, conflicts].map((all) => all.get(row.id));
-    const inputs = [row, position, changed, usage, this.form, ...remarks];
+    const diagnostics = [problems, findings, conflicts].map((all) => all.get(row.id));
+    const inputs = [row, position, changed, usage, this.form, ...diagnostics];
     if (inputs.every((input, i) => input === this.painted[i])) return;
     this.painted = inputs;
 

@@ -1,5 +1,5 @@
 import { h } from "../lib/dom.js";
-import { afterPause } from "../lib/tasks.js";
+import { debounce } from "../lib/tasks.js";
 import { badge, note, panel, verbatim } from "../lib/widgets.js";
 import { t } from "../text/language.js";
 import { preview } from "./preview.js";
@@ -17,10 +17,10 @@ export function testerPanel(editor, lifetime) {
   const output = h("div", { id: "test-result", class: "stack", role: "status" });
   const update = preview(editor, output, async (signal) => {
     if (host.value.trim() === "") return [h("p", { class: "muted" }, text.help)];
-    const { rows, answer } = await editor.ask("check", { query: { host: host.value.trim() }, signal });
+    const { rows, answer } = await editor.postDraft("check", { query: { host: host.value.trim() }, signal });
     return explain(editor, answer, rows);
   }, lifetime);
-  host.addEventListener("input", afterPause(update));
+  host.addEventListener("input", debounce(update));
   return panel("tester", text.title, host, output);
 }
 

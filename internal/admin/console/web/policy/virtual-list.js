@@ -24,7 +24,7 @@ export class VirtualList {
     /** @type {Map<number, number>} */
     this.heights = new Map();
     /** The height assumed for a row that has not been seen. */
-    this.usualHeight = 48;
+    this.estimatedHeight = 48;
     /** The top of each item, and then the end of the last. */
     this.offsets = [0];
 
@@ -53,7 +53,7 @@ export class VirtualList {
     this.offsets = [0];
     let y = 0;
     for (const item of this.items) {
-      const end = y + (this.heights.get(item.id) ?? this.usualHeight);
+      const end = y + (this.heights.get(item.id) ?? this.estimatedHeight);
       if (item.id === focused || (end > top - marginPixels && y < top + innerHeight + marginPixels)) {
         const view = this.views.get(item.id) ?? this.build(item);
         if (!this.views.has(item.id)) view.paint(item);
@@ -75,11 +75,11 @@ export class VirtualList {
     for (const [id, { element }] of this.views) {
       const height = element.offsetHeight;
       if (height === 0) return false; // not in the document yet
-      changed ||= height !== (this.heights.get(id) ?? this.usualHeight);
+      changed ||= height !== (this.heights.get(id) ?? this.estimatedHeight);
       least = Math.min(least, height);
       this.heights.set(id, height);
     }
-    if (changed) this.usualHeight = least;
+    if (changed) this.estimatedHeight = least;
     return changed;
   }
 

@@ -5,20 +5,20 @@ import { fallbackId } from "./draft.js";
 /** @typedef {import("./draft.js").Row} Row */
 
 /**
- * Files what the server said of numbered rules under the ids of the rows that
- * were sent, so that it stays with a row that has moved since.
- * @template {{rule?: number}} Remark
- * @param {Remark[]} remarks
+ * Groups errors or findings by the id of the row that was sent, and not by rule
+ * number, so that each stays with a row that has moved since.
+ * @template {{rule?: number}} Diagnostic
+ * @param {Diagnostic[]} diagnostics
  * @param {Row[]} sent
  */
-export function byRow(remarks, sent) {
-  /** @type {Map<number, Remark[]>} */
-  const filed = new Map();
-  for (const remark of remarks) {
-    const id = remark.rule ? sent[remark.rule - 1].id : fallbackId;
-    filed.set(id, [...(filed.get(id) ?? []), remark]);
+export function byRow(diagnostics, sent) {
+  /** @type {Map<number, Diagnostic[]>} */
+  const groups = new Map();
+  for (const diagnostic of diagnostics) {
+    const id = diagnostic.rule ? sent[diagnostic.rule - 1].id : fallbackId;
+    groups.set(id, [...(groups.get(id) ?? []), diagnostic]);
   }
-  return filed;
+  return groups;
 }
 
 /**
@@ -33,7 +33,7 @@ export function notesFor(editor, id) {
   const conflict = editor.conflicts.get(id);
   return [
     ...problems.map(({ message }) => note("error", translate(message))),
-    ...(conflict ? [note("warning", text.conflict[conflict.kind](spell(conflict.theirs)))] : []),
+    ...(conflict ? [note("warning", text.conflict[conflict.kind](formatRule(conflict.theirs)))] : []),
     ...findings.map(({ severity, code, relatedId = 0, message }) =>
       note(severity, text.findings[code]?.(editor.draft.indexOf(relatedId) + 1) ?? message)),
   ];
@@ -43,7 +43,7 @@ export function notesFor(editor, id) {
  * A rule, or the default, as the policy file has it.
  * @param {Partial<Row>} row
  */
-function spell(row) {
+function formatRule(row) {
   const options = [row.private && "private", row.local && "local", row.until && `until=${row.until}`];
   return [row.action, row.pattern, ...options, row.comment && `# ${row.comment}`].filter(Boolean).join(" ");
 }
