@@ -72,8 +72,8 @@ func IsWebPort(port uint16) bool { return port == 80 || port == 443 }
 
 // Evaluate decides a request: by its name, then its CNAME targets, then its
 // addresses. Usually it does not allocate.
-func (p *Policy) Evaluate(req Request) Decision {
-	d := Decision{Request: req, Policy: p.hash}
+func (p *Policy) Evaluate(req Request) (d Decision) {
+	d.Request, d.Policy = req, p.hash
 	switch {
 	case req.Name.IsZero() && len(req.Addrs) > 0:
 		// No rule allows a bare address.

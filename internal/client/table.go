@@ -61,9 +61,9 @@ func (t *Table) Identify(addr netip.Addr) Identity {
 }
 
 // Evaluate decides a request of this client's, under its labels and its policy.
-func (id *Identity) Evaluate(req policy.Request) policy.Decision {
+func (id *Identity) Evaluate(req policy.Request) (d policy.Decision) {
 	req.Labels, req.Machine, req.Observe = id.Labels, id.config.Machine, id.config.Observe
-	d := id.Policy.Evaluate(req)
+	d = id.Policy.Evaluate(req)
 	d.PolicyFile = id.PolicyFile
 	return d
 }
