@@ -69,12 +69,3 @@ func ParseCursor(text string) (Cursor, error) {
 	}
 	return c, nil
 }
-
-// MarshalText returns the same text as String.
-func (c Cursor) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
-
-// UnmarshalText is [ParseCursor].
-func (c *Cursor) UnmarshalText(text []byte) (err error) {
-	*c, err = ParseCursor(string(text))
-	return err
-}

@@ -29,7 +29,8 @@ type recordFields Record
 
 // UnmarshalJSON reads one line of the log.
 func (r *Record) UnmarshalJSON(line []byte) error {
-	if scanned := (Record{}); new(scanner).scan(string(line), &scanned) {
+	var scanned Record
+	if new(scanner).scan(string(line), &scanned) {
 		*r = scanned
 		return nil
 	}

@@ -1,9 +1,11 @@
 package audit
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
-	"os"
+	"io"
 	"slices"
 	"time"
 
@@ -18,7 +20,7 @@ const pollInterval = 100 * time.Millisecond
 // the visitor, it sees every record once and each writer's in order, unless the
 // file is deleted first. idle, which may be nil, is called after each burst.
 func (rd Reader) Follow(ctx context.Context, from Cursor, visit func(*Record) error, idle func(Result) error) error {
-	if info, err := os.Stat(rd.Path); rd.Path == "-" || (err == nil && !info.Mode().IsRegular()) {
+	if isStream(rd.Path) {
 		return errors.New("only a file can be followed")
 	}
 	if from.IsZero() {
@@ -37,6 +39,41 @@ func (rd Reader) Follow(ctx context.Context, from Cursor, visit func(*Record) er
 	return err
 }
 
+// FollowPipe visits the records in r that the filter picks, each as soon as its
+// line has come, until r ends or a callback fails. Unlike a scan of standard
+// input, it keeps no copy. idle is called before each wait for more. visit may
+// keep what the visitor of a [Reader] may.
+func FollowPipe(r io.Reader, filter Filter, visit func(*Record) error, idle func(Result) error) error {
+	var (
+		c      chunk
+		result = Result{Found: true}
+		buf    = make([]byte, 2*MaxLine)
+		held   int // bytes of an unfinished line
+	)
+	for {
+		n, readErr := r.Read(buf[held:])
+		data := buf[:held+n]
+		end := len(data)
+		if readErr == nil {
+			end = bytes.LastIndexByte(data, '\n') + 1
+		}
+		c.parse(data[:end], 0, &filter)
+		result.Torn, result.Lines = result.Torn+len(c.torn), result.Lines+c.lines
+		err := c.each(visit)
+		if err == nil {
+			err = idle(result)
+		}
+		err = cmp.Or(err, readErr)
+		if errors.Is(err, Stop) || errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		held = min(copy(buf, data[end:]), MaxLine) // a longer line is torn anyway, so the rest is dropped
+	}
+}
+
+// A follower is the state of one call to Follow.
 type follower struct {
 	Reader
 	visit func(*Record) error
@@ -71,7 +108,8 @@ func (f *follower) run(ctx context.Context, idle func(Result) error) error {
 	for ctx.Err() == nil {
 		moved, err := f.step(ctx)
 		now := Result{Next: f.current.at, Torn: f.torn, Found: f.current.file != nil}
-		if changed := now != reported || len(f.draining) > 0; changed && err == nil && idle != nil {
+		changed := now != reported || len(f.draining) > 0
+		if changed && err == nil && idle != nil {
 			reported, err = now, idle(now)
 		}
 		if err != nil {
@@ -107,7 +145,7 @@ func (f *follower) step(ctx context.Context) (moved bool, err error) {
 	case err != nil:
 		return false, err
 	case !intact, rotated && current.at.fingerprint.size == 0 && current.name != "":
-		// Truncated, or too empty to be reported from the next: locate the position again.
+		// Truncated, or rotated while empty and so with no fingerprint: locate the position again.
 		current.file.Close()
 		current.file = nil
 		return true, nil
@@ -117,11 +155,12 @@ func (f *follower) step(ctx context.Context) (moved bool, err error) {
 	return false, nil
 }
 
+// drainRotated reads the rotated files, and closes those that no writer had open beforehand.
 func (f *follower) drainRotated(ctx context.Context) error {
-	var left []*followedFile
+	var finished []*followedFile
 	for _, t := range slices.Backward(f.draining) {
 		if !t.file.HasWriters() {
-			left = append(left, t)
+			finished = append(finished, t)
 		}
 		if err := t.file.Refresh(false); err != nil {
 			return err
@@ -132,7 +171,7 @@ func (f *follower) drainRotated(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, t := range left {
+	for _, t := range finished {
 		t.file.Close()
 		f.draining = slices.DeleteFunc(f.draining, func(other *followedFile) bool { return other == t })
 	}
@@ -216,12 +255,9 @@ func (t *followedFile) find(snap *snapshot, past bool) (index int, offset int64,
 	if past && t.name == "" && t.end != 0 {
 		return snap.firstAfter(t.end), 0, nil
 	}
-	index, found, err := snap.locate(t.at)
-	switch {
-	case found && past:
+	index, offset, found, err := snap.locate(t.at)
+	if found && past {
 		return index + 1, 0, err
-	case found:
-		return index, t.at.offset, err
 	}
-	return index, 0, err
+	return index, offset, err
 }

@@ -50,7 +50,7 @@ type Log struct {
 	down        atomic.Bool // failing or closed
 	batches     sync.Pool   // for Write
 	onRecord    func(Record)
-	warnings    *warnings
+	warnings    warnings
 	maintenance *maintenance // nil unless the sink is a file
 
 	mu       sync.Mutex

@@ -106,7 +106,9 @@ func (r *Record) detach() {
 		(*string)(&r.Kind), &r.Type, (*string)(&r.Reason), &r.Policy, &r.PolicyFile,
 		&r.Rcode, &r.Protocol, &r.File, &r.Message, &r.Error,
 	} {
-		*s = clone(*s)
+		if *s != "" {
+			*s = clone(*s)
+		}
 	}
 	r.Domain = r.Domain.Clone()
 	if !r.Pattern.IsZero() {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/hedgerow-dns/hedgerow/audit/internal/segment"
 )
 
@@ -17,7 +19,7 @@ const (
 	// written, and a look-up or a dial can take seconds.
 	maxTimeSkew = time.Minute
 
-	// maxReadAhead bounds a scan's memory; more would outrun any visitor.
+	// maxReadAhead bounds a scan's memory. No visitor keeps up with more blocks in parallel.
 	maxReadAhead = 8
 )
 
@@ -28,15 +30,15 @@ type scan struct {
 	backward bool
 
 	result      Result
-	free        []*blockRead
-	done, total int64 // in snapshot.weight's units
+	reads       [maxReadAhead]blockRead // a ring, so that their buffers are reused
+	done, total int64                   // in snapshot.weight's units
 }
 
 // A blockRead is a block that a goroutine reads and parses ahead of the visitor.
 type blockRead struct {
 	chunk
-	block segment.Range
-	ready chan error
+	block   segment.Range
+	reading errgroup.Group
 }
 
 func (s *scan) run(ctx context.Context, from Cursor) (Result, error) {
@@ -50,13 +52,17 @@ func (s *scan) run(ctx context.Context, from Cursor) (Result, error) {
 
 func (s *scan) over(ctx context.Context, snap *snapshot, from Cursor) (Result, error) {
 	s.result.Found = snap.current != nil || len(snap.rotated) > 0
-	first, offset, err := s.begin(snap, from)
-	if err != nil {
-		return s.result, err
-	}
-	step, edge := 1, int64(0)
+	first, step, edge := 0, 1, int64(0) // edge is the offset at which each file is entered
 	if s.backward {
-		step, edge = -1, math.MaxInt64
+		first, step, edge = snap.last(), -1, math.MaxInt64
+	}
+	offset := edge
+	var err error
+	if !from.IsZero() {
+		first, offset, _, err = snap.locate(from)
+		if err != nil {
+			return s.result, err
+		}
 	}
 	for i := first; s.Progress != nil && i >= 0 && i <= snap.last(); i += step {
 		s.total += snap.weight(i)
@@ -74,21 +80,6 @@ func (s *scan) over(ctx context.Context, snap *snapshot, from Cursor) (Result, e
 	return s.result, err
 }
 
-// begin returns the file and the offset at which to start.
-func (s *scan) begin(snap *snapshot, from Cursor) (index int, offset int64, err error) {
-	switch {
-	case !from.IsZero():
-		index, found, err := snap.locate(from)
-		if !found {
-			from.offset = 0
-		}
-		return index, from.offset, err
-	case s.backward:
-		return snap.last(), math.MaxInt64, nil
-	}
-	return 0, 0, nil
-}
-
 // file scans file i, from offset on, in the scan's direction.
 func (s *scan) file(ctx context.Context, snap *snapshot, i int, offset int64) error {
 	// Opening one of logrotate's files can mean decompressing all of it.
@@ -100,7 +91,7 @@ func (s *scan) file(ctx context.Context, snap *snapshot, i int, offset int64) er
 		return err
 	}
 	defer snap.release(file)
-	size := int64(0)
+	var size int64
 	if file != nil {
 		size = file.Size()
 	}
@@ -151,28 +142,30 @@ func (f *Filter) mayMatch(span segment.Span) bool {
 	return !latest.Add(maxTimeSkew).Before(f.Since) && (f.Until.IsZero() || earliest.Add(-maxTimeSkew).Before(f.Until))
 }
 
+// blocks visits the given blocks in order, while the next few are being read.
 func (s *scan) blocks(ctx context.Context, file *segment.File, blocks []segment.Range, weight int64) error {
-	var queue []*blockRead
+	reads := s.reads[:min(runtime.GOMAXPROCS(0)+2, maxReadAhead)]
 	defer func() {
-		for _, b := range queue {
-			<-b.ready //nolint:errcheck // The scan has ended; this only waits until the file can be closed.
+		for i := range reads {
+			_ = reads[i].reading.Wait() // only so that the file can be closed
 		}
 	}()
-	width := min(runtime.GOMAXPROCS(0)+2, maxReadAhead)
+	started := 0
 	for i := range blocks {
 		// Read-ahead starts at none, since one block often fills a page.
-		for len(queue) < min(i+1, width) && i+len(queue) < len(blocks) {
-			queue = append(queue, s.start(file, blocks[i+len(queue)]))
+		width := min(i+1, len(reads))
+		for ; started < min(i+width, len(blocks)); started++ {
+			b := &reads[started%len(reads)]
+			b.block = blocks[started]
+			b.reading.Go(func() error { return b.read(file, b.block, &s.Filter) })
 		}
-		b := queue[0]
-		queue = queue[1:]
-		if err := <-b.ready; err != nil {
+		b := &reads[i%len(reads)]
+		if err := b.reading.Wait(); err != nil {
 			return err
 		}
 		if err := s.deliver(b); err != nil {
 			return err
 		}
-		s.free = append(s.free, b)
 		if s.total > 0 {
 			s.Progress((float64(s.done) + float64(weight)*float64(i+1)/float64(len(blocks))) / float64(s.total))
 		}
@@ -182,18 +175,6 @@ func (s *scan) blocks(ctx context.Context, file *segment.File, blocks []segment.
 		}
 	}
 	return nil
-}
-
-func (s *scan) start(file *segment.File, block segment.Range) *blockRead {
-	var b *blockRead
-	if n := len(s.free); n > 0 {
-		b, s.free = s.free[n-1], s.free[:n-1]
-	} else {
-		b = &blockRead{ready: make(chan error, 1)}
-	}
-	b.block = block
-	go func() { b.ready <- b.read(file, block, &s.Filter) }()
-	return b
 }
 
 // deliver visits a block's records, and moves the result past what it covered.

@@ -30,7 +30,7 @@ type snapshot struct {
 }
 
 func openSnapshot(path string) (*snapshot, error) {
-	if info, err := os.Stat(path); path == "-" || (err == nil && !info.Mode().IsRegular()) {
+	if isStream(path) {
 		current, err := openInput(path)
 		return &snapshot{current: current}, err
 	}
@@ -58,7 +58,12 @@ func openSnapshot(path string) (*snapshot, error) {
 	return nil, errors.New(path + " is rotated too often to be read")
 }
 
-// openInput opens what has no rotated files: a pipe or a device.
+// isStream reports whether path is standard input, a pipe or a device, which have no rotated files.
+func isStream(path string) bool {
+	info, err := os.Stat(path)
+	return path == "-" || (err == nil && !info.Mode().IsRegular())
+}
+
 func openInput(path string) (*segment.File, error) {
 	if path != "-" {
 		return segment.Open(path)
@@ -113,9 +118,9 @@ func (snap *snapshot) firstAfter(nanos int64) int {
 	return sort.Search(snap.last(), func(i int) bool { return snap.rotated[i].End.UnixNano() > nanos })
 }
 
-// locate finds the file that c is in. If that is gone, it returns the one that
-// came after it, and false.
-func (snap *snapshot) locate(c Cursor) (index int, found bool, err error) {
+// locate finds the file that c is in, and c's offset there. If that file is gone,
+// it returns the start of the one that came after it, and false.
+func (snap *snapshot) locate(c Cursor) (index int, offset int64, found bool, err error) {
 	first := snap.firstAfter(c.after)
 	for i := first; i <= snap.last(); i++ {
 		file, _, err := snap.open(i)
@@ -124,10 +129,10 @@ func (snap *snapshot) locate(c Cursor) (index int, found bool, err error) {
 			snap.release(file)
 		}
 		if found || err != nil {
-			return i, found, err
+			return i, c.offset, found, err
 		}
 	}
-	return first, false, nil
+	return first, 0, false, nil
 }
 
 // weight is file i's share of a progress bar.

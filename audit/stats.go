@@ -21,14 +21,6 @@ type Count struct {
 	N      uint64
 }
 
-// Total returns the number of written records.
-func (s Stats) Total() (n uint64) {
-	for _, c := range s.Records {
-		n += c.N
-	}
-	return n
-}
-
 // recordCounts is indexed by position in Kinds, then by action. The last row is
 // for kinds that an embedding program defines.
 type recordCounts [kindCount + 1][3]uint64

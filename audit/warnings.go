@@ -6,17 +6,17 @@ import "time"
 const maxQueuedWarnings = 16
 
 // warnings delivers messages from a goroutine of its own: standard error may
-// be the very pipe that has stalled. A nil *warnings discards them.
+// be the very pipe that has stalled. The zero value discards them.
 type warnings struct {
 	queue chan string
 	done  chan struct{}
 }
 
-func startWarnings(warn func(string)) *warnings {
+func startWarnings(warn func(string)) warnings {
 	if warn == nil {
-		return nil
+		return warnings{}
 	}
-	w := &warnings{queue: make(chan string, maxQueuedWarnings), done: make(chan struct{})}
+	w := warnings{queue: make(chan string, maxQueuedWarnings), done: make(chan struct{})}
 	go func() {
 		defer close(w.done)
 		for message := range w.queue {
@@ -26,18 +26,15 @@ func startWarnings(warn func(string)) *warnings {
 	return w
 }
 
-func (w *warnings) send(message string) {
-	if w == nil {
-		return
-	}
+func (w warnings) send(message string) {
 	select {
 	case w.queue <- message:
 	default:
 	}
 }
 
-func (w *warnings) stop() {
-	if w == nil {
+func (w warnings) stop() {
+	if w.queue == nil {
 		return
 	}
 	close(w.queue)
