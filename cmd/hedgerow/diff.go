@@ -45,19 +45,13 @@ func diff(c *cli.Context) error {
 		return err
 	}
 	differ := insight.NewDiffer(base, draft, time.Now())
-	if err := rd.feed(insight.NewSelection(nil, c.Args().First(), c.String("policy")), differ); err != nil {
+	if err := rd.analyze(insight.NewSelection(nil, c.Args().First(), c.String("policy")), differ); err != nil {
 		return err
 	}
 	result := differ.Diff()
-	if c.Bool("json") {
-		err = writeJSON(c, result)
-	} else {
-		err = render.NewDocument(c.App.Writer, c.Bool("markdown")).Diff(result)
-	}
-	if err == nil && result.Changed > 0 {
-		return errNegative
-	}
-	return err
+	return writeOutcome(c, result.Changed == 0, result, func() error {
+		return render.NewDocument(c.App.Writer, c.Bool("markdown")).Diff(result)
+	})
 }
 
 // diffBase returns nil, for the logged verdicts, unless --policy names another

@@ -48,7 +48,7 @@ func report(c *cli.Context) error {
 		labels = []string{"user", "chat"}
 	}
 	reporter := insight.NewReporter(current, labels)
-	if err := rd.feed(insight.NewSelection(current, path), reporter); err != nil {
+	if err := rd.analyze(insight.NewSelection(current, path), reporter); err != nil {
 		return err
 	}
 	result := reporter.Report(c.Int("top"))
@@ -66,18 +66,4 @@ func reportPolicy(c *cli.Context) (string, *policy.Policy, error) {
 	}
 	p, err := policy.Load(path)
 	return path, p, err
-}
-
-// feed gives the picked records to an analysis, and says which policy it is about.
-func (rd *reading) feed(s *insight.Selection, a insight.Analysis) error {
-	if err := rd.finish(s.Scan(rd.c.Context, rd.Reader, a)); err != nil {
-		return err
-	}
-	if s.LoadErr != nil {
-		warnf(rd.c, "cannot load these clients' own policy, so using --policy or its default: %v", s.LoadErr)
-	}
-	for _, note := range render.SelectionNotes(s) {
-		notef(rd.c, "%s", note)
-	}
-	return nil
 }

@@ -42,7 +42,7 @@ func suggest(c *cli.Context) error {
 	}
 	var suggester insight.Suggester
 	selection := insight.NewSelection(current, path)
-	if err := rd.feed(selection, &suggester); err != nil {
+	if err := rd.analyze(selection, &suggester); err != nil {
 		return err
 	}
 	suggestions := suggester.Suggestions(selection.Policy(), time.Now())

@@ -1,6 +1,7 @@
 package insight
 
 import (
+	"os"
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
@@ -51,7 +52,8 @@ func (d *Differ) Add(r *audit.Record) {
 	if d.base == nil && r.Policy == d.draft.Hash() {
 		at = r.Time // a rule that has expired since is no change of policy
 	}
-	if changed := d.replay(requestOf(r), at, r.Events()); changed != nil {
+	changed := d.replay(requestOf(r), at, r.Events())
+	if changed != nil {
 		changed.add(r)
 	}
 }
@@ -95,4 +97,17 @@ func (d *Differ) Diff() Diff {
 		diff.Changes = append(diff.Changes, Change{r.key, from, v.Action, v.Reason, v.Rule, v.Pattern, r.Usage})
 	}
 	return diff
+}
+
+// LoadPolicy is [policy.Load] that also reads a pipe, as in <(git show main:policy).
+func LoadPolicy(path string) (*policy.Policy, error) {
+	if info, err := os.Stat(path); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
+		return policy.Load(path)
+	}
+	f, err := os.Open(path) //nolint:gosec // The user names it.
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return policy.Read(path, f, 0)
 }

@@ -21,59 +21,45 @@ type RuleUse struct {
 // with no hits changes no logged request's verdict.
 type hits struct {
 	policy *policy.Policy
-	counts []hit // by rule number; 0 is the default
-}
 
-type hit struct {
-	count       int
-	last        int64 // in microseconds since the epoch
-	blocksAbove int   // how many block rules come before this one
+	// Both are indexed by rule number; 0 is the default.
+	uses        []RuleUse
+	blocksAbove []int // how many block rules come before this one
 }
 
 func newHits(p *policy.Policy) hits {
-	h, blocks := hits{p, make([]hit, p.Len()+1)}, 0
+	h := hits{policy: p, uses: make([]RuleUse, p.Len()+1), blocksAbove: make([]int, p.Len()+1)}
+	blocks := 0
 	for rule := range p.Rules() {
-		h.counts[rule.Number].blocksAbove = blocks
+		h.uses[rule.Number] = RuleUse{Number: rule.Number, Action: rule.Action, Pattern: rule.Pattern, Comment: rule.Comment}
+		h.blocksAbove[rule.Number] = blocks
 		if rule.Action == policy.Block {
 			blocks++
 		}
 	}
-	h.counts[0].blocksAbove = blocks
+	h.blocksAbove[0] = blocks
 	return h
 }
 
 func (h *hits) add(req request, events int, at time.Time) {
 	req.correctScope(h.policy)
 	v := req.decide(h.policy, at)
-	decider := &h.counts[v.Rule]
-	decider.add(events, at)
-	if v.Action != policy.Allow || decider.blocksAbove == 0 {
+	h.uses[v.Rule].add(events, at)
+	if !v.Allowed() || h.blocksAbove[v.Rule] == 0 {
 		return
 	}
 	// A rule that allows a CNAME target may be all that keeps a block rule off it.
-	targets := req.Chain
-	req.Chain, req.Scope = nil, policy.Public
-	for _, req.Name = range targets {
-		shield := req.decide(h.policy, at)
-		if shield.Rule != 0 && shield.Action == policy.Allow && h.counts[shield.Rule].blocksAbove < decider.blocksAbove {
-			h.counts[shield.Rule].add(events, at)
+	for _, name := range req.Chain {
+		target := h.policy.Evaluate(policy.Request{Name: name, Port: req.Port, Labels: req.Labels, Time: at})
+		if target.Rule != 0 && target.Allowed() && h.blocksAbove[target.Rule] < h.blocksAbove[v.Rule] {
+			h.uses[target.Rule].add(events, at)
 		}
 	}
 }
 
-func (h *hit) add(events int, at time.Time) {
-	h.count += events
-	h.last = max(h.last, at.UnixMicro())
-}
-
-func (h *hits) uses() []RuleUse {
-	uses := make([]RuleUse, 0, h.policy.Len())
-	for rule := range h.policy.Rules() {
-		use := RuleUse{Number: rule.Number, Action: rule.Action, Pattern: rule.Pattern, Comment: rule.Comment}
-		if hit := h.counts[rule.Number]; hit.count > 0 {
-			use.Hits, use.Last = hit.count, time.UnixMicro(hit.last).UTC()
-		}
-		uses = append(uses, use)
+func (u *RuleUse) add(events int, at time.Time) {
+	u.Hits += events
+	if at.After(u.Last) {
+		u.Last = at
 	}
-	return uses
 }

@@ -1,6 +1,7 @@
 package insight
 
 import (
+	"slices"
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
@@ -103,7 +104,7 @@ func (rp *Reporter) count(r *audit.Record) {
 // hosts or label values. It leaves out a label that no record has.
 func (rp *Reporter) Report(top int) Report {
 	report := rp.report
-	report.Rules, report.DefaultHits = rp.hits.uses(), rp.hits.counts[0].count
+	report.Rules, report.DefaultHits = slices.Clone(rp.hits.uses[1:]), rp.hits.uses[0].Hits
 	report.Unused, report.Groups = []int{}, []Group{}
 	for _, use := range report.Rules {
 		if use.Hits == 0 {

@@ -44,30 +44,30 @@ func requestOf(r *audit.Record) request {
 // inferScope returns the outermost scope of a record's addresses.
 func inferScope(r *audit.Record) policy.Scope {
 	// The log may come from another machine, so this one's addresses do not count.
-	var elsewhere *policy.Machine
-	least := policy.Unusable
+	var noMachine *policy.Machine
+	outermost := policy.Unusable
 	switch {
 	case r.Reason == policy.ReasonPrivateAddress && len(r.Removed) > 0:
 		for _, addr := range r.Removed {
-			scope := elsewhere.Scope(addr, r.Time)
+			scope := noMachine.Scope(addr, r.Time)
 			if scope == policy.Public {
 				scope = policy.Local // it can only have been removed as that machine's own
 			}
-			least = min(least, scope)
+			outermost = min(outermost, scope)
 		}
 	case r.Reason == policy.ReasonPrivateAddress:
-		least = policy.Private
+		outermost = policy.Private
 	case len(r.Answers) > 0:
 		for _, addr := range r.Answers {
-			least = min(least, elsewhere.Scope(addr, r.Time))
+			outermost = min(outermost, noMachine.Scope(addr, r.Time))
 		}
 	case len(r.Removed) > 0 && r.Action == policy.Allow && r.Error == "" && r.Address.IsValid():
 		// Only a connection that went ahead has an admitted address in Address.
-		least = elsewhere.Scope(r.Address, r.Time)
+		outermost = noMachine.Scope(r.Address, r.Time)
 	default:
-		least = policy.Public
+		outermost = policy.Public
 	}
-	return least
+	return outermost
 }
 
 // correctScope raises an inferred scope that p admits, if p is the policy that

@@ -71,7 +71,8 @@ func ignoreDeadline(err error) error {
 func (s *Sample) Diff(base, draft *policy.Policy, now time.Time) Diff {
 	d := NewDiffer(base, draft, now)
 	for _, r := range s.requests.sorted() {
-		if changed := d.replay(r.value, now, r.Count); changed != nil {
+		changed := d.replay(r.value, now, r.Count)
+		if changed != nil {
 			changed.merge(&r.Usage)
 		}
 	}
@@ -84,5 +85,5 @@ func (s *Sample) Hits(p *policy.Policy) []RuleUse {
 	for _, r := range s.requests.rows {
 		h.add(r.value, r.Count, r.Last)
 	}
-	return h.uses()
+	return h.uses[1:]
 }

@@ -3,6 +3,7 @@ package insight
 import (
 	"cmp"
 	"context"
+	"os"
 	"slices"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
@@ -12,13 +13,13 @@ import (
 // maxRanked bounds the cache of ranks, which saves a stat for each record.
 const maxRanked = 10_000
 
-// A rank is how strong a policy's claim is to be the one that the user means.
+// A rank is a policy's priority in a Selection.
 type rank uint8
 
 const (
-	rankOwn   rank = iota + 1 // some clients' own
+	rankOwn   rank = iota + 1 // a per-client policy
 	rankMain                  // the main policy
-	rankNamed                 // some clients' own, and the user named its file
+	rankNamed                 // a per-client policy whose file the user named
 )
 
 // A Selection keeps an analysis to the requests of one policy, in a log where
@@ -116,3 +117,10 @@ func (s *Selection) OwnFile() string {
 
 // Policy returns the policy to score against: OwnFile if that loads, or else the given one.
 func (s *Selection) Policy() *policy.Policy { return cmp.Or(s.own, s.given) }
+
+// SameFile reports whether two paths lead to one file.
+func SameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}

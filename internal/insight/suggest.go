@@ -44,7 +44,8 @@ type Suggestion struct {
 // A Suggester gathers Suggestions. The zero value is ready.
 type Suggester struct {
 	blocked table[blockedHost]
-	// To recognise their search-suffix copies; the value is blockedHost.public.
+	// Allowed hosts are kept to recognise their search-suffix copies. The value is
+	// whether the host had a public address.
 	allowed table[bool]
 }
 
@@ -52,7 +53,7 @@ type Suggester struct {
 type blockedHost struct {
 	request       request        // with the innermost scope of any record
 	verdict       policy.Verdict // the logged one with the highest blockRank
-	queriedAsHost bool           // and not known to be absent
+	queriedAsHost bool           // by a query for a host that did not get NXDOMAIN
 	resolved      bool           // it had addresses, or was connected to
 	public        bool           // it had a public address
 }
@@ -118,7 +119,8 @@ func (s *Suggester) Suggestions(current *policy.Policy, now time.Time) Suggestio
 			out.Noise = append(out.Noise, r.key)
 			continue
 		}
-		switch found, blocked := s.suggestion(r, current, now); {
+		found, blocked := s.suggestion(r, current, now)
+		switch {
 		case !blocked:
 			out.AlreadyAllowed++
 		case found.Line == "":
@@ -200,7 +202,7 @@ func (s *Suggester) isSearchCopy(host string) bool {
 	if suffix, icann := publicsuffix.PublicSuffix(host); icann && suffix != "home.arpa" {
 		limit -= len(suffix) + 1
 	}
-	// A single label is no original: there it is the copy that was meant.
+	// The first label alone is not tried: for a short name, the search list gives the real host.
 	for i := strings.IndexByte(host, '.') + 1; i < limit; i++ {
 		if host[i] == '.' && (s.blocked.index[host[:i]] != nil || s.allowed.index[host[:i]] != nil) {
 			return true

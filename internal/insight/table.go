@@ -44,7 +44,7 @@ func (t *table[V]) row(key string) *row[V] {
 	if len(t.rows) == MaxHosts {
 		t.evict()
 	}
-	added := &row[V]{key: strings.Clone(key)} // or it would keep a whole line of the log in memory
+	added := &row[V]{key: strings.Clone(key)} // the key may be part of a longer string
 	t.rows, t.index[added.key] = append(t.rows, added), added
 	return added
 }

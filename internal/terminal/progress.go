@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -16,11 +15,9 @@ const (
 )
 
 // Progress draws a bar on a terminal while a long job runs, and nothing
-// anywhere else. It is safe for concurrent use.
+// anywhere else.
 type Progress struct {
 	label string
-
-	mu    sync.Mutex
 	out   io.Writer // nil when there is nothing to draw on
 	next  time.Time
 	drawn bool
@@ -35,15 +32,13 @@ func NewProgress(w io.Writer, label string) *Progress {
 	return p
 }
 
-// Update says that done of total units are finished.
-func (p *Progress) Update(done, total int64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.out == nil || total <= 0 || time.Now().Before(p.next) {
+// Update says what share of the job is done, from 0 to 1.
+func (p *Progress) Update(share float64) {
+	if p.out == nil || time.Now().Before(p.next) {
 		return
 	}
 	p.next, p.drawn = time.Now().Add(redrawEvery), true
-	share := min(1, max(0, float64(done)/float64(total)))
+	share = min(1, max(0, share))
 	filled := int(share * barColumns)
 	fmt.Fprintf(p.out, "%s%s %s%s %3.0f%%", clearLine, p.label,
 		strings.Repeat("█", filled), strings.Repeat("░", barColumns-filled), share*100)
@@ -51,8 +46,6 @@ func (p *Progress) Update(done, total int64) {
 
 // Done erases the bar for good. Call it before printing results.
 func (p *Progress) Done() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	if p.drawn {
 		fmt.Fprint(p.out, clearLine)
 	}

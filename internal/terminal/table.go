@@ -59,7 +59,7 @@ func (t *Table) Row(cells ...Cell) {
 	row := make([]Cell, len(cells))
 	for column, cell := range cells {
 		cell.Text = Escape(cell.Text)
-		t.widen(column, min(Width(cell.Text), widestColumn))
+		t.widen(column, min(textWidth(cell.Text), widestColumn))
 		row[column] = cell
 	}
 	for len(row) > 0 && row[len(row)-1].Text == "" {
@@ -89,15 +89,15 @@ func (t *Table) Flush() error {
 }
 
 func (t *Table) appendRow(line []byte, row []Cell) []byte {
-	owed := 0 // spaces are written only before text, so no line ends in them
+	pending := 0 // spaces are written only before text, so no line ends in them
 	for column, cell := range row {
-		slack := max(0, t.widths[column]-Width(cell.Text))
+		padding := max(0, t.widths[column]-textWidth(cell.Text))
 		if cell.Right {
-			owed, slack = owed+slack, 0
+			pending, padding = pending+padding, 0
 		}
-		line = append(line, strings.Repeat(" ", owed)...)
+		line = append(line, strings.Repeat(" ", pending)...)
 		line = append(line, t.palette.Paint(cell.Style, cell.Text)...)
-		owed = slack + gutter
+		pending = padding + gutter
 	}
 	return append(line, '\n')
 }

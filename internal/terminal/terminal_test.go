@@ -58,7 +58,7 @@ func TestProgressDrawsOnlyOnATerminal(t *testing.T) {
 		if terminal {
 			bar.out = &out
 		}
-		bar.Update(1, 2)
+		bar.Update(0.5)
 		bar.Done()
 		if drew := strings.HasSuffix(out.String(), " 50%"+clearLine); drew != terminal {
 			t.Errorf("terminal %v: wrote %q", terminal, &out)

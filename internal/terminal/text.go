@@ -41,7 +41,7 @@ func EscapeLines(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-// printableASCII spares nearly every cell of a long log the Unicode tables.
+// printableASCII is a fast path: nearly every cell of a long log needs no Unicode tables.
 func printableASCII(text string) bool {
 	for i := range len(text) {
 		if text[i] < ' ' || text[i] > '~' {
@@ -51,8 +51,8 @@ func printableASCII(text string) bool {
 	return true
 }
 
-// Width returns how many columns escaped, unpainted text takes.
-func Width(text string) int {
+// textWidth returns how many columns escaped, unpainted text takes.
+func textWidth(text string) int {
 	if printableASCII(text) {
 		return len(text)
 	}
@@ -75,5 +75,5 @@ func runeWidth(r rune) int {
 
 // Pad adds spaces after text until it is at least columns wide.
 func Pad(text string, columns int) string {
-	return text + strings.Repeat(" ", max(0, columns-Width(text)))
+	return text + strings.Repeat(" ", max(0, columns-textWidth(text)))
 }

@@ -100,7 +100,7 @@ func (r *Recap) Lines(current *policy.Policy, now time.Time) []Line {
 	defer r.mu.Unlock()
 	found := r.hosts.Suggestions(current, now)
 	var lines []Line
-	for _, s := range slices.Concat(found.Allow, found.Withheld, falseNoise(found.Noise, current, now)) {
+	for _, s := range slices.Concat(found.Allow, found.Withheld, blockedNoise(found.Noise, current, now)) {
 		line := hostLine(s, current)
 		line.Observed = r.observed && s.Reason != policy.ReasonPrivateAddress
 		lines = append(lines, line)
@@ -108,8 +108,8 @@ func (r *Recap) Lines(current *policy.Policy, now time.Time) []Line {
 	return append(lines, r.others...)
 }
 
-// falseNoise returns the blocked hosts that were mistaken for search-suffix copies. A command has no search list.
-func falseNoise(hosts []string, current *policy.Policy, now time.Time) []insight.Suggestion {
+// blockedNoise returns the blocked hosts that were mistaken for search-suffix copies. A command has no search list.
+func blockedNoise(hosts []string, current *policy.Policy, now time.Time) []insight.Suggestion {
 	var blocked []insight.Suggestion
 	for _, host := range hosts {
 		name, err := policy.ParseName(host)

@@ -15,8 +15,8 @@ func (d *Document) Diff(diff insight.Diff) error {
 				rows = append(rows, []terminal.Cell{
 					{Text: c.Host, Style: outcomeCell(to.String()).Style},
 					numberCell(c.Count),
-					terminal.Text(grounds(c.Reason, c.Rule, c.Pattern)),
-					dim(moment(c.Last)),
+					terminal.Text(decidedBy(c.Reason, c.Rule, c.Pattern)),
+					dim(localTime(c.Last)),
 					terminal.Text(c.WhoText()),
 				})
 			}
@@ -28,11 +28,13 @@ func (d *Document) Diff(diff insight.Diff) error {
 	} else {
 		d.sentence("%s of %s would change.", number(diff.Changed), Counted(diff.Requests, "logged request"))
 	}
-	d.truncation(diff.Truncated)
+	if diff.Truncated {
+		d.sentence("%s.", truncationNote())
+	}
 	return d.err
 }
 
-// SelectionNotes says which policy's requests were scored, unless that goes without saying.
+// SelectionNotes says which policy's requests were scored, if the log has per-client policies.
 func SelectionNotes(s *insight.Selection) (notes []string) {
 	if s.OwnFile() != "" && s.LoadErr == nil {
 		notes = append(notes, "these clients have their own policy, so this is about "+s.OwnFile())
@@ -43,13 +45,7 @@ func SelectionNotes(s *insight.Selection) (notes []string) {
 	return notes
 }
 
-func (d *Document) truncation(truncated bool) {
-	if truncated {
-		d.sentence("%s", truncationNote())
-	}
-}
-
 func truncationNote() string {
 	return "With over " + number(insight.MaxHosts) + " different names, the rarest are left out and counts for each may be low. " +
-		"Narrow the log with --since, --client or --label."
+		"Narrow the log with --since, --client or --label"
 }

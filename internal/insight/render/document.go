@@ -1,10 +1,8 @@
 package render
 
 import (
-	"bufio"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
@@ -46,63 +44,50 @@ func (d *Document) table(title string, headings []string, rows [][]terminal.Cell
 	if len(rows) == 0 {
 		return
 	}
+	title = terminal.Escape(title)
 	if d.markdown {
-		d.block("### " + markdownText(terminal.Escape(title)) + "\n\n")
-	} else {
-		d.block(terminal.Colors(d.w).Paint(terminal.Bold, terminal.Escape(title)) + "\n")
+		d.block("### " + markdownText(title) + "\n\n" + markdownTable(headings, rows))
+		return
 	}
+	d.block(terminal.Colors(d.w).Paint(terminal.Bold, title) + "\n")
 	head := make([]terminal.Cell, len(headings))
 	for i, heading := range headings {
-		head[i] = terminal.Cell{Text: heading, Style: terminal.Dim, Right: rows[0][i].Right}
+		head[i] = terminal.Cell{Text: strings.ToUpper(heading), Style: terminal.Dim, Right: rows[0][i].Right}
 	}
-	write := textTable
-	if d.markdown {
-		write = markdownTable
-	}
-	if d.err == nil {
-		d.err = write(d.w, head, rows)
-	}
-}
-
-func textTable(w io.Writer, head []terminal.Cell, rows [][]terminal.Cell) error {
-	for i := range head {
-		head[i].Text = strings.ToUpper(head[i].Text)
-	}
-	table := terminal.NewTable(w)
+	table := terminal.NewTable(d.w)
 	table.Row(head...)
 	for _, row := range rows {
 		table.Row(row...)
 	}
-	return table.Flush()
+	if d.err == nil {
+		d.err = table.Flush()
+	}
 }
 
-func markdownTable(w io.Writer, head []terminal.Cell, rows [][]terminal.Cell) error {
-	out := bufio.NewWriter(w)
-	for _, cell := range head {
-		fmt.Fprintf(out, "| %s ", markdownText(terminal.Escape(cell.Text)))
-	}
-	fmt.Fprintln(out, "|")
-	for _, cell := range head {
-		rule := "|---"
-		if cell.Right {
-			rule = "|--:"
+func markdownTable(headings []string, rows [][]terminal.Cell) string {
+	var out, delimiters strings.Builder
+	for i, heading := range headings {
+		fmt.Fprintf(&out, "| %s ", markdownText(terminal.Escape(heading)))
+		if rows[0][i].Right {
+			delimiters.WriteString("|--:")
+		} else {
+			delimiters.WriteString("|---")
 		}
-		fmt.Fprint(out, rule)
 	}
-	fmt.Fprintln(out, "|")
+	fmt.Fprintf(&out, "|\n%s|\n", &delimiters)
 	for _, row := range rows {
 		for _, cell := range row {
-			fmt.Fprintf(out, "| %s ", markdownCell(terminal.Escape(cell.Text)))
+			fmt.Fprintf(&out, "| %s ", markdownCell(terminal.Escape(cell.Text)))
 		}
-		fmt.Fprintln(out, "|")
+		out.WriteString("|\n")
 	}
-	return out.Flush()
+	return out.String()
 }
 
 // markdownCell puts whatever is not plainly words in a code span. Backslashes
 // would not do: GitHub makes links of host names, and mentions of @names.
 func markdownCell(text string) string {
-	if !slices.ContainsFunc([]rune(text), func(r rune) bool { return r <= '~' && !strings.ContainsRune(plainInCell, r) }) {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r <= '~' && !strings.ContainsRune(plainInCell, r) }) {
 		return text
 	}
 	fence := "`"

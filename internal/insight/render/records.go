@@ -18,16 +18,16 @@ type RecordWriter interface {
 }
 
 const (
-	// rowsAtOnce is how many rows are measured before any of them is printed.
-	rowsAtOnce = 500
-	// listedAtMost is how many of an answer's addresses a row shows.
-	listedAtMost = 2
+	// batchRows is how many rows are measured before any of them is printed.
+	batchRows = 500
+	// maxListedAddrs is how many of an answer's addresses a row shows.
+	maxListedAddrs = 2
 )
 
 // NewRecordTable returns a RecordWriter of aligned columns, in local time.
 // A live table starts wide, since it cannot see the rows that are to come.
 func NewRecordTable(w io.Writer, live bool) RecordWriter {
-	t := &recordTable{Table: terminal.NewTable(w, "TIME", "ACTION", "KIND", "DOMAIN", "CLIENT", "WHY", "DETAIL"), shown: live}
+	t := &recordTable{Table: terminal.NewTable(w, "TIME", "ACTION", "KIND", "DOMAIN", "CLIENT", "WHY", "DETAIL"), live: live}
 	if live {
 		t.Reserve(len(rowTime), len("allow"), len("dns AAAA"), 28, 12, 20)
 	}
@@ -38,8 +38,8 @@ const rowTime = "2006-01-02 15:04:05.000"
 
 type recordTable struct {
 	*terminal.Table
-	rows  int
-	shown bool // there is a reason to print the headings
+	rows int
+	live bool
 }
 
 func (t *recordTable) Write(r *audit.Record) error {
@@ -49,19 +49,19 @@ func (t *recordTable) Write(r *audit.Record) error {
 		terminal.Text(strings.TrimSpace(string(r.Kind)+" "+r.Type)),
 		terminal.Cell{Text: r.Domain.String(), Style: terminal.Bold},
 		terminal.Text(client(r)),
-		terminal.Text(grounds(r.Reason, r.Rule, r.Pattern)),
+		terminal.Text(decidedBy(r.Reason, r.Rule, r.Pattern)),
 		dim(detail(r)),
 	)
-	t.shown = true
-	if t.rows++; t.rows%rowsAtOnce == 0 {
+	t.rows++
+	if t.rows%batchRows == 0 {
 		return t.Flush()
 	}
 	return nil
 }
 
 func (t *recordTable) Flush() error {
-	if !t.shown {
-		return nil
+	if t.rows == 0 && !t.live {
+		return nil // not even the headings
 	}
 	return t.Table.Flush()
 }
@@ -108,11 +108,11 @@ func detail(r *audit.Record) string {
 
 func addresses(addrs []netip.Addr) string {
 	var text []byte
-	for _, addr := range addrs[:min(len(addrs), listedAtMost)] {
+	for _, addr := range addrs[:min(len(addrs), maxListedAddrs)] {
 		text = append(addr.AppendTo(text), ' ')
 	}
-	if len(addrs) > listedAtMost {
-		text = strconv.AppendInt(append(text, '+'), int64(len(addrs)-listedAtMost), 10)
+	if len(addrs) > maxListedAddrs {
+		text = strconv.AppendInt(append(text, '+'), int64(len(addrs)-maxListedAddrs), 10)
 	}
 	return strings.TrimSpace(string(text))
 }

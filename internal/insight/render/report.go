@@ -19,7 +19,9 @@ func (d *Document) Report(r insight.Report) error {
 	for _, group := range r.Groups {
 		d.group(group, r.WouldBlock > 0)
 	}
-	d.truncation(r.Truncated)
+	if r.Truncated {
+		d.sentence("%s.", truncationNote())
+	}
 	return d.err
 }
 
@@ -33,13 +35,13 @@ func (d *Document) totals(r insight.Report) {
 		observed = ", " + number(r.WouldBlock) + " let through by --observe"
 	}
 	d.sentence("%s from %s to %s %s: %s allowed, %s blocked%s.", Counted(r.Total(), "decision"),
-		moment(r.From), moment(r.To), r.To.Local().Format("MST"), number(r.Allow), number(r.Block), observed)
+		localTime(r.From), localTime(r.To), r.To.Local().Format("MST"), number(r.Allow), number(r.Block), observed)
 }
 
 func (d *Document) rules(r insight.Report) {
-	most := r.DefaultHits
+	largest := r.DefaultHits
 	for _, use := range r.Rules {
-		most = max(most, use.Hits)
+		largest = max(largest, use.Hits)
 	}
 	var used, unused [][]terminal.Cell
 	for _, use := range r.Rules {
@@ -48,12 +50,12 @@ func (d *Document) rules(r insight.Report) {
 		if use.Hits == 0 {
 			unused = append(unused, append(row, dim(use.Comment)))
 		} else {
-			used = append(used, append(row, numberCell(use.Hits), bar(use.Hits, most, action.Style), dim(moment(use.Last))))
+			used = append(used, append(row, numberCell(use.Hits), bar(use.Hits, largest, action.Style), dim(localTime(use.Last))))
 		}
 	}
 	if r.DefaultHits > 0 {
 		used = append(used, []terminal.Cell{
-			{Right: true}, {}, terminal.Text("default"), numberCell(r.DefaultHits), bar(r.DefaultHits, most, terminal.Dim), {},
+			{Right: true}, {}, terminal.Text("default"), numberCell(r.DefaultHits), bar(r.DefaultHits, largest, terminal.Dim), {},
 		})
 	}
 	d.table("Rules in use", []string{"Rule", "Action", "Pattern", "Hits", "", "Last use"}, used)
@@ -81,9 +83,9 @@ func (d *Document) group(group insight.Group, observed bool) {
 	d.table("By "+group.Label, append(headings, ""), rows)
 }
 
-// bar draws n against most, in eighths of a column, and never as nothing.
-func bar(n, most int, style terminal.Style) terminal.Cell {
-	eighths := int(min(float64(n)/float64(max(most, 1)), 1) * barColumns * 8)
+// bar draws n as a share of largest, in eighths of a column. It draws at least one eighth.
+func bar(n, largest int, style terminal.Style) terminal.Cell {
+	eighths := int(min(float64(n)/float64(max(largest, 1)), 1) * barColumns * 8)
 	eighths = max(eighths, 1)
 	text := strings.Repeat("█", eighths/8)
 	if rest := eighths % 8; rest > 0 {

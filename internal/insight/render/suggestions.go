@@ -3,15 +3,14 @@ package render
 import (
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/hedgerow-dns/hedgerow/internal/insight"
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 	"github.com/hedgerow-dns/hedgerow/policy"
 )
 
-// withheldAtMost is how many withheld hosts are named; JSON has them all.
-const withheldAtMost = 10
+// maxWithheld is how many withheld hosts are named; JSON has them all.
+const maxWithheld = 10
 
 // PolicyLines writes the suggested rules, fit to be appended to a policy file.
 func PolicyLines(w io.Writer, s insight.Suggestions) error {
@@ -37,10 +36,10 @@ func PolicyLines(w io.Writer, s insight.Suggestions) error {
 
 // SuggestionNotes returns a message for each thing that was not suggested.
 func SuggestionNotes(s insight.Suggestions) (notes []string) {
-	for _, w := range s.Withheld[:min(len(s.Withheld), withheldAtMost)] {
+	for _, w := range s.Withheld[:min(len(s.Withheld), maxWithheld)] {
 		notes = append(notes, fmt.Sprintf("not suggesting %s: %s", w.Host, whyWithheld(w)))
 	}
-	if more := len(s.Withheld) - withheldAtMost; more > 0 {
+	if more := len(s.Withheld) - maxWithheld; more > 0 {
 		notes = append(notes, fmt.Sprintf("not suggesting %s more like them; --json lists them all", number(more)))
 	}
 	if len(s.Noise) > 0 {
@@ -51,7 +50,7 @@ func SuggestionNotes(s insight.Suggestions) (notes []string) {
 		notes = append(notes, fmt.Sprintf("left out %s that the policy allows by now", Counted(s.AlreadyAllowed, "host")))
 	}
 	if s.Truncated {
-		notes = append(notes, strings.TrimSuffix(truncationNote(), "."))
+		notes = append(notes, truncationNote())
 	}
 	if len(s.Allow) == 0 {
 		notes = append(notes, "nothing to suggest")

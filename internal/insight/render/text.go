@@ -3,7 +3,6 @@
 package render
 
 import (
-	"fmt"
 	"strconv"
 	"time"
 
@@ -11,8 +10,8 @@ import (
 	"github.com/hedgerow-dns/hedgerow/policy"
 )
 
-// grounds says what decided, as in "rule 3 *.github.com" or "default".
-func grounds(reason policy.Reason, rule int, pattern policy.Pattern) string {
+// decidedBy says what decided, as in "rule 3 *.github.com" or "default".
+func decidedBy(reason policy.Reason, rule int, pattern policy.Pattern) string {
 	if rule == 0 {
 		return string(reason)
 	}
@@ -37,10 +36,10 @@ func Counted(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
-	return fmt.Sprintf("%s %s", number(n), noun)
+	return number(n) + " " + noun
 }
 
-func moment(t time.Time) string {
+func localTime(t time.Time) string {
 	if t.IsZero() {
 		return "never"
 	}
