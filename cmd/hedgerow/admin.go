@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 
 	"github.com/urfave/cli/v2"
@@ -27,26 +26,15 @@ func adminFlags(addr string) []cli.Flag {
 }
 
 // adminConfig reads adminFlags.
-func adminConfig(c *cli.Context) (a *server.Admin, err error) {
-	a = &server.Admin{
-		CertFile: c.String("admin-cert"), KeyFile: c.String("admin-key"),
-		BehindProxy: c.Bool("admin-behind-proxy"), Connectors: c.String("connectors"),
+func adminConfig(f *flagReader) *server.Admin {
+	f.require(f.IsSet("admin-cert") == f.IsSet("admin-key"), "--admin-cert and --admin-key go together")
+	parseOne(f, "connectors", os.ReadDir)
+	return &server.Admin{
+		Addr: listenAddr(f, "admin"), Hosts: parseEach(f, "admin-host", policy.ParseName), Connectors: f.String("connectors"),
+		CertFile: f.String("admin-cert"), KeyFile: f.String("admin-key"), BehindProxy: f.Bool("admin-behind-proxy"),
+		TokenFile:   f.keep(statePath(f.Context, "admin-token-file", "admin-token", "the admin token")),
+		CreateToken: !f.IsSet("admin-token-file"),
 	}
-	if c.IsSet("admin-cert") != c.IsSet("admin-key") {
-		return nil, usagef(c, "--admin-cert and --admin-key go together")
-	}
-	if _, err := os.ReadDir(a.Connectors); c.IsSet("connectors") && err != nil {
-		return nil, fmt.Errorf("--connectors: %w", err)
-	}
-	if a.Hosts, err = parseEach(c, "admin-host", policy.ParseName); err != nil {
-		return nil, err
-	}
-	if a.Addr, err = listenAddr(c, "admin"); err != nil {
-		return nil, err
-	}
-	a.CreateToken = !c.IsSet("admin-token-file")
-	a.TokenFile, err = statePath(c, "admin-token-file", "admin-token", "the admin token")
-	return a, err
 }
 
 // describeConsole says where the token is, and never what it is: start-up output ends up in journals.

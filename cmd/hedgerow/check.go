@@ -93,23 +93,19 @@ func readHostList(path string, action policy.Action) (importer.List, error) {
 	return importer.Read(path, f, action)
 }
 
-func policyToCheck(c *cli.Context) (p *policy.Policy, err error) {
+func policyToCheck(c *cli.Context) (*policy.Policy, error) {
 	var sources store.Sources
-	var client netip.Addr
-	if c.IsSet("client") {
-		if client, err = netip.ParseAddr(c.String("client")); err != nil {
-			return nil, usagef(c, "--client %s is not an address", c.String("client"))
-		}
-		if sources.Clients, err = clientsPath(c); err != nil {
-			return nil, err
-		}
-		if sources.Clients == "" {
-			return nil, usagef(c, "--client needs --clients FILE, which says what policy an address has")
-		}
+	client, err := netip.ParseAddr(c.String("client"))
+	switch {
+	case !c.IsSet("client"):
+	case err != nil:
+		return nil, usagef(c, "--client %s is not an address", c.String("client"))
+	case !c.IsSet("clients"):
+		return nil, usagef(c, "--client needs --clients FILE, which says what policy an address has")
+	default:
+		sources.Clients = c.String("clients")
 	}
-	if sources.Policy, err = policyPathOrStarter(c); err != nil {
-		return nil, err
-	}
+	sources.Policy = policyPathOrStarter(c)
 	policies, err := store.Open(sources)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/server"
 )
 
@@ -23,20 +24,14 @@ func consoleCommand() *cli.Command {
 	}
 }
 
-func console(c *cli.Context) (err error) {
-	ctx := untilSignal(c)
-	config := server.Config{AdminOnly: true, Logger: *logger(c)}
-	if config.Files.Policy, err = policyPath(c); err != nil {
-		return err
+func console(c *cli.Context) error {
+	ctx, f := untilSignal(c), &flagReader{Context: c}
+	config := server.Config{
+		AdminOnly: true, Logger: *logger(c),
+		Files: store.Sources{Policy: f.keep(policyPath(c)), Clients: c.String("clients")}, AuditLog: f.keep(auditLogPath(c)), Admin: adminConfig(f),
 	}
-	if config.Files.Clients, err = clientsPath(c); err != nil {
-		return err
-	}
-	if config.AuditLog, err = auditLogPath(c); err != nil {
-		return err
-	}
-	if config.Admin, err = adminConfig(c); err != nil {
-		return err
+	if f.err != nil {
+		return f.err
 	}
 	s, err := server.New(config)
 	if err != nil {

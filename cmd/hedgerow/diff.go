@@ -29,10 +29,7 @@ func diffCommand() *cli.Command {
 }
 
 func diff(c *cli.Context) error {
-	if err := oneFormat(c, "markdown"); err != nil {
-		return err
-	}
-	rd, err := newReading(c)
+	rd, err := newReading(&flagReader{Context: c})
 	if err != nil {
 		return err
 	}
@@ -57,12 +54,8 @@ func diff(c *cli.Context) error {
 // diffBase returns nil, for the logged verdicts, unless --policy names another
 // file: a policy edited in place would never differ from itself.
 func diffBase(c *cli.Context) (*policy.Policy, error) {
-	if !c.IsSet("policy") {
+	if !c.IsSet("policy") || insight.SameFile(c.String("policy"), c.Args().First()) {
 		return nil, nil
 	}
-	path, err := policyPath(c)
-	if err != nil || insight.SameFile(path, c.Args().First()) {
-		return nil, err
-	}
-	return insight.LoadPolicy(path)
+	return insight.LoadPolicy(c.String("policy"))
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"os"
 	"strings"
 
@@ -30,38 +29,24 @@ func doctorCommand() *cli.Command {
 }
 
 func runDoctor(c *cli.Context) error {
+	f := &flagReader{Context: c}
 	var topics []doctor.Topic
 	for _, text := range c.Args().Slice() {
 		topic, err := doctor.ParseTopic(text)
-		if err != nil {
-			return usagef(c, "%w", err)
-		}
+		f.require(err == nil, "%w", err)
 		topics = append(topics, topic)
 	}
-	setup, err := doctorSetup(c)
-	if err != nil {
-		return err
+	setup := doctor.Setup{
+		DockerHost: os.Getenv("DOCKER_HOST"), AuditLog: f.keep(auditLogPath(c)),
+		Listen: parseEach(f, "listen", parseDNSAddr), Interfaces: parseEach(f, "enforce", enforce.ParseInterface),
+		Upstream: upstream.Config{Servers: parseEach(f, "upstream", upstream.ParseAddress)},
 	}
+	if f.err != nil {
+		return f.err
+	}
+	setup.Policy, _ = policyPath(c) // having none is for the checks to report
 	report := doctor.Examine(c.Context, setup, topics...)
 	return writeOutcome(c, report.OK, report, func() error { return writeChecks(c, report.Checks) })
-}
-
-func doctorSetup(c *cli.Context) (setup doctor.Setup, err error) {
-	setup.DockerHost = os.Getenv("DOCKER_HOST")
-	if setup.Policy, err = policyPath(c); err != nil && !errors.Is(err, errNoPolicy) {
-		return setup, err
-	}
-	if setup.AuditLog, err = auditLogPath(c); err != nil {
-		return setup, err
-	}
-	if setup.Listen, err = parseEach(c, "listen", parseDNSAddr); err != nil {
-		return setup, err
-	}
-	if setup.Upstream.Servers, err = parseEach(c, "upstream", upstream.ParseAddress); err != nil {
-		return setup, err
-	}
-	setup.Interfaces, err = parseEach(c, "enforce", enforce.ParseInterface)
-	return setup, err
 }
 
 func writeChecks(c *cli.Context, checks []doctor.Check) error {

@@ -1,6 +1,10 @@
 package main
 
-import "github.com/urfave/cli/v2"
+import (
+	"cmp"
+
+	"github.com/urfave/cli/v2"
+)
 
 // Flags that several commands share. Each call returns a new flag, because a flag holds its value.
 
@@ -22,7 +26,6 @@ func auditLogFlag() cli.Flag {
 	}
 }
 
-// clientsFlag is read by clientsPath.
 func clientsFlag() cli.Flag {
 	return &cli.StringFlag{Name: "clients", Usage: "the `FILE` that gives client addresses their labels and policies", TakesFile: true}
 }
@@ -31,15 +34,42 @@ func jsonFlag() cli.Flag {
 	return &cli.BoolFlag{Name: "json", Usage: "print JSON"}
 }
 
+// A flagReader parses a command's flags and keeps the first error, so that its
+// caller checks once, after reading them all.
+type flagReader struct {
+	*cli.Context
+	err error
+}
+
+// keep notes err, and returns path.
+func (f *flagReader) keep(path string, err error) string {
+	f.err = cmp.Or(f.err, err)
+	return path
+}
+
+// require notes a usage error unless ok.
+func (f *flagReader) require(ok bool, format string, args ...any) {
+	if !ok {
+		f.err = cmp.Or(f.err, usagef(f.Context, format, args...))
+	}
+}
+
 // parseEach parses every value of a repeatable flag.
-func parseEach[T any](c *cli.Context, flag string, parse func(string) (T, error)) ([]T, error) {
-	var values []T
-	for _, text := range c.StringSlice(flag) {
+func parseEach[T any](f *flagReader, flag string, parse func(string) (T, error)) (values []T) {
+	for _, text := range f.StringSlice(flag) {
 		value, err := parse(text)
-		if err != nil {
-			return nil, usagef(c, "--%s %s: %w", flag, text, err)
-		}
+		f.require(err == nil, "--%s %s: %w", flag, text, err)
 		values = append(values, value)
 	}
-	return values, nil
+	return values
+}
+
+// parseOne parses a flag's value. One that is not set and has no default gives zero.
+func parseOne[T any](f *flagReader, flag string, parse func(string) (T, error)) (value T) {
+	if f.IsSet(flag) || f.String(flag) != "" {
+		var err error
+		value, err = parse(f.String(flag))
+		f.require(err == nil, "--%s: %w", flag, err)
+	}
+	return value
 }

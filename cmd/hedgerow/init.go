@@ -74,7 +74,7 @@ func initPath(c *cli.Context) (string, error) {
 		return c.Args().First(), nil
 	}
 	if c.IsSet("policy") {
-		return namedPath(c, "policy")
+		return c.String("policy"), nil
 	}
 	dir, err := configDir()
 	return filepath.Join(dir, "policy"), err

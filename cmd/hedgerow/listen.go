@@ -7,8 +7,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/urfave/cli/v2"
-
 	"github.com/hedgerow-dns/hedgerow/server"
 )
 
@@ -38,12 +36,10 @@ func parseDNSAddr(text string) (netip.AddrPort, error) {
 }
 
 // listenAddr returns the address that a flag gave.
-func listenAddr(c *cli.Context, flag string) (netip.AddrPort, error) {
-	addr, err := parseListenAddr(c.String(flag))
-	if err != nil {
-		return addr, usagef(c, "--%s %s: %w", flag, c.String(flag), err)
-	}
-	return addr, nil
+func listenAddr(f *flagReader, flag string) netip.AddrPort {
+	addr, err := parseListenAddr(f.String(flag))
+	f.require(err == nil, "--%s %s: %w", flag, f.String(flag), err)
+	return addr
 }
 
 // bindError gives the cause of a failure to listen, and what to do about it.

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
 
@@ -40,22 +38,17 @@ func logCommand() *cli.Command {
 }
 
 func showLog(c *cli.Context) error {
-	if err := oneFormat(c, "csv"); err != nil {
-		return err
-	}
-	if c.Int("lines") < 0 {
-		return usagef(c, "-n cannot be negative")
-	}
-	rd, err := newReading(c)
+	f := &flagReader{Context: c}
+	followPipe := c.Bool("follow") && c.String("audit-log") == "-"
+	f.require(c.Int("lines") >= 0, "-n cannot be negative")
+	f.require(!followPipe || !c.IsSet("lines"), "-f shows all of standard input: leave out -n")
+	rd, err := newReading(f)
 	if err != nil {
 		return err
 	}
 	noteFilterVariable(c, "lines")
 	out := recordWriter(c)
-	if c.Bool("follow") && rd.Path == "-" {
-		if c.IsSet("lines") {
-			return usagef(c, "-f shows all of standard input: leave out -n")
-		}
+	if followPipe {
 		return audit.FollowPipe(os.Stdin, rd.Filter, out.Write, flushWhenIdle(rd, out))
 	}
 	result, err := printExisting(rd, out)
@@ -66,7 +59,11 @@ func showLog(c *cli.Context) error {
 	if err := rd.finish(result, errors.Join(err, out.Flush())); err != nil || !c.Bool("follow") {
 		return err
 	}
-	return followLog(rd, result.Next, out)
+	err = rd.Follow(untilSignal(c), result.Next, out.Write, flushWhenIdle(rd, out))
+	if errors.Is(err, context.Canceled) {
+		return out.Flush()
+	}
+	return err
 }
 
 func recordWriter(c *cli.Context) render.RecordWriter {
@@ -95,17 +92,6 @@ func printExisting(rd *reading, out render.RecordWriter) (audit.Result, error) {
 		return rd.Tail(c.Context, defaultTailLines, show)
 	}
 	return rd.Scan(c.Context, audit.Cursor{}, show)
-}
-
-func followLog(rd *reading, from audit.Cursor, out render.RecordWriter) error {
-	ctx, stop := signal.NotifyContext(rd.c.Context, os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends even a blocked write
-	err := rd.Follow(ctx, from, out.Write, flushWhenIdle(rd, out))
-	if errors.Is(err, context.Canceled) {
-		return out.Flush()
-	}
-	return err
 }
 
 // flushWhenIdle returns the callback for when -f reaches the end of the log.

@@ -51,7 +51,7 @@ func userDir(variable, belowHome string) (string, error) {
 // that exists, or else errNoPolicy.
 func policyPath(c *cli.Context) (string, error) {
 	if c.IsSet("policy") {
-		return namedPath(c, "policy")
+		return c.String("policy"), nil
 	}
 	dirs := []string{systemDir}
 	if dir, err := configDir(); err == nil {
@@ -70,13 +70,12 @@ func policyPath(c *cli.Context) (string, error) {
 
 // policyPathOrStarter is policyPath for commands that can do without a file.
 // It then says so, and returns "" for the built-in starter policy.
-func policyPathOrStarter(c *cli.Context) (string, error) {
+func policyPathOrStarter(c *cli.Context) string {
 	path, err := policyPath(c)
-	if errors.Is(err, errNoPolicy) {
+	if err != nil {
 		notef(c, "using the built-in starter policy; 'hedgerow init' writes it to a file that you can edit")
-		return "", nil
 	}
-	return path, err
+	return path
 }
 
 // auditLogPath returns the file that --audit-log names, or else the default.
@@ -87,27 +86,11 @@ func auditLogPath(c *cli.Context) (string, error) {
 // statePath returns the file that a flag names, or else the one with that name in the state directory.
 func statePath(c *cli.Context, flag, name, what string) (string, error) {
 	if c.IsSet(flag) {
-		return namedPath(c, flag)
+		return c.String(flag), nil
 	}
 	dir, err := stateDir()
 	if err != nil {
 		return "", fmt.Errorf("no place for %s: name one with --%s, or %w", what, flag, err)
 	}
 	return filepath.Join(dir, name), nil
-}
-
-// clientsPath returns the file that --clients names, or "" without the flag.
-func clientsPath(c *cli.Context) (string, error) {
-	if !c.IsSet("clients") {
-		return "", nil
-	}
-	return namedPath(c, "clients")
-}
-
-// namedPath refuses an empty name, which is usually a script's unset variable.
-func namedPath(c *cli.Context, flag string) (string, error) {
-	if c.String(flag) == "" {
-		return "", usagef(c, "--%s needs a file name", flag)
-	}
-	return c.String(flag), nil
 }

@@ -35,21 +35,17 @@ type reading struct {
 	progress *terminal.Progress
 }
 
-func newReading(c *cli.Context) (*reading, error) {
-	path, err := auditLogPath(c)
-	if err != nil {
-		return nil, err
-	}
-	filter, err := parseFilter(c)
-	if err != nil {
-		return nil, err
-	}
-	bar := terminal.NewProgress(c.App.ErrWriter, "Reading the audit log")
-	return &reading{Reader: audit.Reader{Path: path, Filter: filter, Progress: bar.Update}, c: c, progress: bar}, nil
+// newReading reads readingFlags, and returns any error that f has met.
+func newReading(f *flagReader) (*reading, error) {
+	f.require(!f.Bool("json") || !f.Bool("csv"), "--json and --csv do not go together")
+	f.require(!f.Bool("json") || !f.Bool("markdown"), "--json and --markdown do not go together")
+	bar := terminal.NewProgress(f.App.ErrWriter, "Reading the audit log")
+	reader := audit.Reader{Path: f.keep(auditLogPath(f.Context)), Filter: parseFilter(f), Progress: bar.Update}
+	return &reading{Reader: reader, c: f.Context, progress: bar}, f.err
 }
 
-func parseFilter(c *cli.Context) (filter audit.Filter, err error) {
-	now := time.Now()
+func parseFilter(f *flagReader) (filter audit.Filter) {
+	c, now := f.Context, time.Now()
 	for _, flag := range []string{"domain", "action", "kind", "client", "label", "since", "until"} {
 		if !c.IsSet(flag) {
 			continue
@@ -65,19 +61,13 @@ func parseFilter(c *cli.Context) (filter audit.Filter, err error) {
 			values = []string{c.String(flag)}
 		}
 		for _, value := range values {
-			// A script's unset variable must not show everyone's records.
-			if value == "" {
-				return filter, usagef(c, "--%s needs a value", flag)
-			}
-			if err := filter.Set(flag, value, now); err != nil {
-				return filter, usagef(c, "--%s: %w", flag, err)
-			}
+			f.require(value != "", "--%s needs a value", flag) // a script's unset variable must not show everyone's records
+			err := filter.Set(flag, value, now)
+			f.require(err == nil, "--%s: %w", flag, err)
 		}
 	}
-	if !filter.Until.IsZero() && !filter.Since.Before(filter.Until) {
-		return filter, usagef(c, "--since %s is not before --until %s", c.String("since"), c.String("until"))
-	}
-	return filter, nil
+	f.require(filter.Until.IsZero() || filter.Since.Before(filter.Until), "--since %s is not before --until %s", c.String("since"), c.String("until"))
+	return filter
 }
 
 // noteFilterVariable says so if a filter comes from the environment, where the user may not see it.
@@ -123,14 +113,6 @@ func (rd *reading) warnTorn(lines int) {
 	if lines > 0 {
 		warnf(rd.c, "skipped %s in the audit log", render.Counted(lines, "torn line"))
 	}
-}
-
-// oneFormat refuses two output flags together.
-func oneFormat(c *cli.Context, other string) error {
-	if c.Bool("json") && c.Bool(other) {
-		return usagef(c, "--json and --%s do not go together", other)
-	}
-	return nil
 }
 
 func markdownFlag() cli.Flag {

@@ -29,19 +29,18 @@ func reportCommand() *cli.Command {
 }
 
 func report(c *cli.Context) error {
-	if err := oneFormat(c, "markdown"); err != nil {
-		return err
-	}
-	if c.Int("top") < 0 {
-		return usagef(c, "--top cannot be negative")
-	}
-	rd, err := newReading(c)
+	f := &flagReader{Context: c}
+	f.require(c.Int("top") >= 0, "--top cannot be negative")
+	rd, err := newReading(f)
 	if err != nil {
 		return err
 	}
-	path, current, err := reportPolicy(c)
-	if err != nil {
-		return err
+	// It falls back on the starter policy as run does, whose log this may be.
+	path, current := policyPathOrStarter(c), policy.Starter()
+	if path != "" {
+		if current, err = policy.Load(path); err != nil {
+			return err
+		}
 	}
 	labels := c.StringSlice("by")
 	if len(labels) == 0 {
@@ -52,18 +51,5 @@ func report(c *cli.Context) error {
 		return err
 	}
 	result := reporter.Report(c.Int("top"))
-	if c.Bool("json") {
-		return writeJSON(c, result)
-	}
-	return render.NewDocument(c.App.Writer, c.Bool("markdown")).Report(result)
-}
-
-// reportPolicy falls back on the starter policy as run does, whose log this may be.
-func reportPolicy(c *cli.Context) (string, *policy.Policy, error) {
-	path, err := policyPathOrStarter(c)
-	if err != nil || path == "" {
-		return "", policy.Starter(), err
-	}
-	p, err := policy.Load(path)
-	return path, p, err
+	return writeOutcome(c, true, result, func() error { return render.NewDocument(c.App.Writer, c.Bool("markdown")).Report(result) })
 }

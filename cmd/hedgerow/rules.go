@@ -91,13 +91,7 @@ func rulesRemoveCommand() *cli.Command {
 		Name: "remove", Usage: "remove rule N", ArgsUsage: "N",
 		Description: "The rules below it move up by one." + examples("hedgerow rules remove 7"),
 		Flags:       []cli.Flag{policyFlag()},
-		Action: editAction(func(c *cli.Context, path string) (edit.Result, error) {
-			numbers, err := ruleNumbers(c)
-			if err != nil {
-				return edit.Result{}, err
-			}
-			return edit.Remove(path, numbers[0])
-		}),
+		Action:      renumberAction(func(path string, n []int) (edit.Result, error) { return edit.Remove(path, n[0]) }),
 	}
 }
 
@@ -106,13 +100,7 @@ func rulesMoveCommand() *cli.Command {
 		Name: "move", Usage: "make rule N rule M", ArgsUsage: "N M",
 		Description: "The comment lines above the rule move with it." + examples("hedgerow rules move 7 1"),
 		Flags:       []cli.Flag{policyFlag()},
-		Action: editAction(func(c *cli.Context, path string) (edit.Result, error) {
-			numbers, err := ruleNumbers(c)
-			if err != nil {
-				return edit.Result{}, err
-			}
-			return edit.Move(path, numbers[0], numbers[1])
-		}),
+		Action:      renumberAction(func(path string, n []int) (edit.Result, error) { return edit.Move(path, n[0], n[1]) }),
 	}
 }
 
@@ -169,13 +157,15 @@ func atFlag() cli.Flag {
 	}
 }
 
-func ruleNumbers(c *cli.Context) ([]int, error) {
-	numbers := make([]int, c.NArg())
-	for i, text := range c.Args().Slice() {
-		var err error
-		if numbers[i], err = strconv.Atoi(text); err != nil {
-			return nil, usagef(c, "%q is not a rule's number: 'hedgerow rules list' shows them", text)
+// renumberAction is editAction for a command whose arguments are rule numbers.
+func renumberAction(change func(path string, numbers []int) (edit.Result, error)) cli.ActionFunc {
+	return editAction(func(c *cli.Context, path string) (_ edit.Result, err error) {
+		numbers := make([]int, c.NArg())
+		for i, text := range c.Args().Slice() {
+			if numbers[i], err = strconv.Atoi(text); err != nil {
+				return edit.Result{}, usagef(c, "%q is not a rule's number: 'hedgerow rules list' shows them", text)
+			}
 		}
-	}
-	return numbers, nil
+		return change(path, numbers)
+	})
 }

@@ -63,11 +63,10 @@ func importRules(c *cli.Context) error {
 }
 
 func listToImport(c *cli.Context) (list importer.List, err error) {
-	var action policy.Action
-	if c.IsSet("action") {
-		if action, err = policy.ParseAction(c.String("action")); err != nil {
-			return list, usagef(c, "--action: %w", err)
-		}
+	f := &flagReader{Context: c}
+	action := parseOne(f, "action", policy.ParseAction)
+	if f.err != nil {
+		return list, f.err
 	}
 	list, err = readHostList(c.Args().First(), action)
 	if errors.Is(err, importer.ErrNoAction) {

@@ -12,6 +12,7 @@ import (
 	"github.com/hedgerow-dns/hedgerow/internal/insight/recap"
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/policy/store"
 )
 
 // recapShown keeps the list of refusals from scrolling the command's own output away.
@@ -48,24 +49,18 @@ func runAndExit(c *cli.Context) error {
 }
 
 func runSandboxed(c *cli.Context) (result run.Result, err error) {
-	config, err := serverConfig(c)
-	if err != nil {
-		return result, err
-	}
-	if config.Files.Rules, err = parseEach(c, "allow", parseAllow); err != nil {
-		return result, err
-	}
-	if config.Files.Labels, err = parseEach(c, "label", policy.ParseLabel); err != nil {
-		return result, err
+	f := &flagReader{Context: c}
+	config := serverConfig(f)
+	config.Files = store.Sources{Rules: parseEach(f, "allow", parseAllow), Labels: parseEach(f, "label", policy.ParseLabel)}
+	if f.err != nil {
+		return result, f.err
 	}
 	box, err := sandbox.New()
 	if err != nil {
 		return result, err
 	}
 	defer box.Close()
-	if config.Files.Policy, err = policyPathOrStarter(c); err != nil {
-		return result, err
-	}
+	config.Files.Policy = policyPathOrStarter(c)
 	return run.Command(c.Context, box, sandbox.Command{
 		Args: c.Args().Slice(), Env: os.Environ(), Hide: ownDirs(),
 		ShareSockets: c.StringSlice("share-socket"), AllowMounts: c.Bool("allow-mounts"),

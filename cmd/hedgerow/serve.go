@@ -15,7 +15,6 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce"
 	"github.com/hedgerow-dns/hedgerow/policy"
-	"github.com/hedgerow-dns/hedgerow/policy/store"
 	"github.com/hedgerow-dns/hedgerow/server"
 )
 
@@ -59,13 +58,10 @@ func serve(c *cli.Context) error {
 	// Nor must the only resolver die because whoever read its messages has gone.
 	signal.Ignore(syscall.SIGPIPE)
 
-	interfaces, err := parseEach(c, "enforce", enforce.ParseInterface)
-	if err != nil {
-		return err
-	}
-	config, err := serveConfig(c)
-	if err != nil {
-		return err
+	f := &flagReader{Context: c}
+	interfaces, config := parseEach(f, "enforce", enforce.ParseInterface), serveConfig(f)
+	if f.err != nil {
+		return f.err
 	}
 	s, err := server.New(config)
 	if err != nil {
@@ -87,48 +83,30 @@ func serve(c *cli.Context) error {
 	return s.Run(ctx)
 }
 
-func serveConfig(c *cli.Context) (config server.Config, err error) {
-	if config, err = serverConfig(c); err != nil {
-		return config, err
+func serveConfig(f *flagReader) server.Config {
+	config := serverConfig(f)
+	config.Listen = parseEach(f, "listen", parseDNSAddr)
+	config.Resolver.AllowFrom = parseEach(f, "allow-from", policy.ParseRange)
+	if f.IsSet("metrics") {
+		config.Metrics = listenAddr(f, "metrics")
 	}
-	if config.Listen, err = parseEach(c, "listen", parseDNSAddr); err != nil {
-		return config, err
+	if f.IsSet("admin") {
+		config.Admin = adminConfig(f)
 	}
-	if config.Resolver.AllowFrom, err = parseEach(c, "allow-from", policy.ParseRange); err != nil {
-		return config, err
-	}
-	if c.IsSet("metrics") {
-		if config.Metrics, err = listenAddr(c, "metrics"); err != nil {
-			return config, err
-		}
-	}
-	if c.IsSet("admin") {
-		if config.Admin, err = adminConfig(c); err != nil {
-			return config, err
-		}
-	}
-	config.Files, err = serveSources(c, config.Listen)
-	return config, err
-}
 
-func serveSources(c *cli.Context, listen []netip.AddrPort) (sources store.Sources, err error) {
-	if sources.Clients, err = clientsPath(c); err != nil {
-		return sources, err
-	}
+	config.Files.Clients = f.String("clients")
 	// Other machines and sandboxes are never served by a policy that nobody chose.
-	if c.IsSet("enforce") || slices.ContainsFunc(listen, func(a netip.AddrPort) bool { return !a.Addr().IsLoopback() }) {
-		sources.Policy, err = policyPath(c)
-		return sources, err
+	if f.err != nil || f.IsSet("enforce") || slices.ContainsFunc(config.Listen, func(a netip.AddrPort) bool { return !a.Addr().IsLoopback() }) {
+		config.Files.Policy = f.keep(policyPath(f.Context))
+		return config
 	}
-	if sources.Policy, err = policyPathOrStarter(c); err != nil || sources.Policy != "" {
-		return sources, err
-	}
+	config.Files.Policy = policyPathOrStarter(f.Context)
 	// The file that init writes takes over from the starter. The console, though,
 	// takes a path to mean a file that it can edit.
-	if dir, err := configDir(); err == nil && !c.IsSet("admin") {
-		sources.Policy, sources.StarterUntilExists = filepath.Join(dir, "policy"), true
+	if dir, err := configDir(); err == nil && config.Files.Policy == "" && config.Admin == nil {
+		config.Files.Policy, config.Files.StarterUntilExists = filepath.Join(dir, "policy"), true
 	}
-	return sources, nil
+	return config
 }
 
 // notifySystemd lets units that are ordered after ours start; see sd_notify(3).

@@ -38,26 +38,17 @@ func upstreamFlag() cli.Flag {
 	}
 }
 
-func serverConfig(c *cli.Context) (config server.Config, err error) {
-	config.Logger, config.Version = *logger(c), version()
-	config.Resolver = resolver.Config{Observe: c.Bool("observe"), MaxTTL: c.Duration("max-ttl"), RateLimit: c.Int("rate-limit")}
-	if config.Resolver.MaxTTL < time.Second {
-		return config, usagef(c, "--max-ttl must be at least 1s")
+func serverConfig(f *flagReader) server.Config {
+	f.require(f.Duration("max-ttl") >= time.Second, "--max-ttl must be at least 1s")
+	f.require(f.Int("rate-limit") >= 1, "--rate-limit must be at least 1; to lift it, give a large number")
+	return server.Config{
+		Logger: *logger(f.Context), Version: version(), AuditLog: f.keep(auditLogPath(f.Context)),
+		Audit: audit.Options{Rotate: parseOne(f, "audit-rotate", audit.ParseSize), Keep: parseOne(f, "audit-keep", audit.ParseKeep)},
+		Resolver: resolver.Config{
+			Observe: f.Bool("observe"), MaxTTL: f.Duration("max-ttl"), RateLimit: f.Int("rate-limit"),
+			Upstream: upstream.Config{Servers: parseEach(f, "upstream", upstream.ParseAddress)},
+		},
 	}
-	if config.Resolver.RateLimit < 1 {
-		return config, usagef(c, "--rate-limit must be at least 1; to lift it, give a large number")
-	}
-	if config.Resolver.Upstream.Servers, err = parseEach(c, "upstream", upstream.ParseAddress); err != nil {
-		return config, err
-	}
-	if config.Audit.Rotate, err = audit.ParseSize(c.String("audit-rotate")); err != nil {
-		return config, usagef(c, "--audit-rotate: %w", err)
-	}
-	if config.Audit.Keep, err = audit.ParseKeep(c.String("audit-keep")); err != nil {
-		return config, usagef(c, "--audit-keep: %w", err)
-	}
-	config.AuditLog, err = auditLogPath(c)
-	return config, err
 }
 
 // withAdvice adds to an error of package server the flag that mends it.

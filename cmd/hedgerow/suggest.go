@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -27,19 +26,19 @@ func suggestCommand() *cli.Command {
 }
 
 func suggest(c *cli.Context) error {
-	rd, err := newReading(c)
+	rd, err := newReading(&flagReader{Context: c})
 	if err != nil {
 		return err
 	}
 	// With no policy yet, the log alone says what was blocked.
 	var current *policy.Policy
-	path, err := policyPath(c)
-	if err == nil {
-		current, err = policy.Load(path)
+	path, _ := policyPath(c)
+	if path != "" {
+		if current, err = policy.Load(path); err != nil {
+			return err
+		}
 	}
-	if err != nil && !errors.Is(err, errNoPolicy) {
-		return err
-	}
+
 	var suggester insight.Suggester
 	selection := insight.NewSelection(current, path)
 	if err := rd.analyze(selection, &suggester); err != nil {

@@ -37,11 +37,7 @@ func validate(c *cli.Context) (err error) {
 			return err
 		}
 	}
-	clients, err := clientsPath(c)
-	if err != nil {
-		return err
-	}
-	reports, err := lint.Files(path, clients, time.Now())
+	reports, err := lint.Files(path, c.String("clients"), time.Now())
 	if err != nil {
 		return err
 	}

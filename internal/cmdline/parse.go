@@ -68,6 +68,10 @@ func (l *commandLine) takeFlag(word string, rest []string) ([]string, error) {
 		}
 		word, rest = word+"="+rest[0], rest[1:]
 	}
+	// An empty name is usually a script's unset variable, and must not stand for the default.
+	if file, ok := flag.(*cli.StringFlag); ok && file.TakesFile && word == typed+"=" {
+		return nil, Usagef(l.command, "%s needs a file name", typed)
+	}
 	l.flags, l.given = append(l.flags, word), append(l.given, flag)
 	return rest, nil
 }

@@ -150,7 +150,7 @@ func (l *loader) readClients(now time.Time) {
 	err := l.clients.read(now, func(r io.Reader, _ int64) (err error) {
 		var blank bool
 		entries, blank, err = policy.ReadClients(path, r)
-		if blank && l.active.size > 0 {
+		if blank && len(l.active.entries) > 0 {
 			return fmt.Errorf("%s: %w; to have no clients, leave a comment in it", path, errBlank)
 		}
 		return err
@@ -198,7 +198,7 @@ func (l *loader) activatePending(now time.Time, ready func(*watchedFile) bool) {
 	if complete {
 		l.active, l.pending = l.pending, nil
 		l.pruneUnused()
-		l.report(&l.clients, Event{Clients: l.active.size})
+		l.report(&l.clients, Event{Clients: len(l.active.entries)})
 	}
 }
 

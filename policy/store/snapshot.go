@@ -1,8 +1,6 @@
 package store
 
 import (
-	"cmp"
-	"encoding/binary"
 	"net/netip"
 	"path/filepath"
 	"slices"
@@ -33,17 +31,10 @@ func (s *Snapshot) Main() *policy.Policy { return s.byPolicy[0].Policy }
 // Client returns the client with the longest prefix that covers addr. It does
 // not allocate, and the caller must not change the labels.
 func (s *Snapshot) Client(addr netip.Addr) Client {
-	levels := s.clients.levels6
 	addr = addr.Unmap()
-	if addr.Is4() {
-		levels = s.clients.levels4
-	}
-	if len(levels) == 0 || !addr.IsValid() {
-		return s.byPolicy[0]
-	}
-	key := keyOf(addr)
-	for _, level := range levels {
-		if e, ok := level.entries[key.and(level.mask)]; ok {
+	for _, bits := range s.clients.lengths {
+		prefix, _ := addr.Prefix(bits) // an IPv6 length gives an IPv4 address the zero prefix, which is not listed
+		if e, ok := s.clients.entries[prefix]; ok {
 			client := s.byPolicy[e.policy]
 			client.Labels = e.labels
 			return client
@@ -64,16 +55,9 @@ func (s *Snapshot) nextExpiry(now time.Time) (next time.Time) {
 
 // A clientTable is a clients file, arranged for look-ups.
 type clientTable struct {
-	levels4, levels6 []level // longest prefix first
-	policies         []policyRef
-	size             int
-}
-
-// A level holds all the entries with one prefix length.
-type level struct {
-	bits    int
-	mask    addrKey
-	entries map[addrKey]clientEntry
+	entries  map[netip.Prefix]clientEntry
+	lengths  []int // of their prefixes, longest first
+	policies []policyRef
 }
 
 type clientEntry struct {
@@ -87,20 +71,10 @@ type policyRef struct {
 	line           int
 }
 
-// An addrKey is an address that is quick to mask and to hash.
-type addrKey struct{ high, low uint64 }
-
-func keyOf(addr netip.Addr) addrKey {
-	b := addr.As16()
-	return addrKey{binary.BigEndian.Uint64(b[:8]), binary.BigEndian.Uint64(b[8:])}
-}
-
-func (k addrKey) and(mask addrKey) addrKey { return addrKey{k.high & mask.high, k.low & mask.low} }
-
 // newClientTable arranges the entries of file, and adds common to the labels of each.
 // An entry whose policy is at the absolute path main has none of its own.
 func newClientTable(file string, entries []policy.ClientEntry, common policy.Labels, main string) *clientTable {
-	t := &clientTable{size: len(entries)}
+	t := &clientTable{entries: make(map[netip.Prefix]clientEntry, len(entries))}
 	indexes := map[string]int{"": 0}
 	for _, e := range entries {
 		path := e.PolicyPath(file)
@@ -110,8 +84,12 @@ func newClientTable(file string, entries []policy.ClientEntry, common policy.Lab
 			index = len(t.policies)
 		}
 		indexes[path] = index
-		t.level(e.Prefix).entries[keyOf(e.Prefix.Addr())] = clientEntry{slices.Clip(e.Labels.With(common)), index}
+		t.entries[e.Prefix] = clientEntry{slices.Clip(e.Labels.With(common)), index}
+		if !slices.Contains(t.lengths, e.Prefix.Bits()) {
+			t.lengths = append(t.lengths, e.Prefix.Bits())
+		}
 	}
+	slices.SortFunc(t.lengths, func(a, b int) int { return b - a })
 	return t
 }
 
@@ -121,20 +99,4 @@ func absolutePath(path string) string {
 		return absolute
 	}
 	return path
-}
-
-// level returns the level for prefix, which it adds if need be.
-func (t *clientTable) level(prefix netip.Prefix) *level {
-	levels := &t.levels6
-	if prefix.Addr().Is4() {
-		levels = &t.levels4
-	}
-	i, ok := slices.BinarySearchFunc(*levels, prefix.Bits(), func(l level, bits int) int { return cmp.Compare(bits, l.bits) })
-	if !ok {
-		const ones = ^uint64(0)
-		hostBits := prefix.Addr().BitLen() - prefix.Bits()
-		mask := addrKey{ones << max(hostBits-64, 0), ones << hostBits}
-		*levels = slices.Insert(*levels, i, level{prefix.Bits(), mask, map[addrKey]clientEntry{}})
-	}
-	return &(*levels)[i]
 }
