@@ -42,7 +42,6 @@ type request struct {
 	port  uint16        // of the connection that a Lookup is for
 	usage *client.Usage // set once it is admitted
 	entry cacheEntry
-	next  *request // waiting for the same answer
 
 	decision policy.Decision
 	reply    []byte
@@ -188,9 +187,8 @@ func (r *Resolver) resume(results []upstream.Result) {
 	b := r.begin()
 	owed := make([]*origin, 0, batchSize)
 	for _, result := range results {
-		entry, req := r.cache.settle(result, b.now)
-		for req != nil {
-			next := req.next
+		entry, waiting := r.cache.settle(result, b.now)
+		for _, req := range waiting {
 			req.usage.Release(client.WaitingQueries, 1)
 			req.entry = entry
 			owed = append(owed, req.from)
@@ -199,7 +197,6 @@ func (r *Resolver) resume(results []upstream.Result) {
 				b.finish()
 				b = r.begin()
 			}
-			req = next
 		}
 	}
 	b.finish()

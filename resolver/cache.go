@@ -33,11 +33,8 @@ type cache struct {
 type cacheShard struct {
 	mu                 sync.Mutex
 	positive, negative sizedLRU
-	flights            map[wire.Question]flight
+	flights            map[wire.Question][]*request // those that wait for each answer, in order
 }
-
-// A flight lists the requests that wait for one answer, in the order they came.
-type flight struct{ first, last *request }
 
 // A sizedLRU is an LRU that is bounded by bytes. It is keyed by the hash that chose the shard, which
 // makes its table small and quick; each cacheEntry names its question, so a collision is only a miss.
@@ -55,7 +52,7 @@ func newCache(maxTTL time.Duration) *cache {
 		s := &c.shards[i]
 		s.positive.init(positiveBytes / shards)
 		s.negative.init(negativeBytes / shards)
-		s.flights = map[wire.Question]flight{}
+		s.flights = map[wire.Question][]*request{}
 	}
 	return c
 }
@@ -82,24 +79,17 @@ func (c *cache) get(q wire.Question, now time.Time) cacheEntry {
 
 // await adds req to its question's flight. The first to do so must ask the question returned.
 func (c *cache) await(req *request) (_ wire.Question, first bool) {
-	req.next = nil
 	req.query.Name = req.query.Name.Clone() // as a key, it outlives the request
 	q := req.query.Question
 	s, _ := c.lock(q)
 	defer s.mu.Unlock()
-	f, joined := s.flights[q]
-	if joined {
-		f.last.next = req
-	} else {
-		f.first = req
-	}
-	f.last = req
-	s.flights[q] = f
-	return q, !joined
+	waiting := s.flights[q]
+	s.flights[q] = append(waiting, req)
+	return q, waiting == nil
 }
 
-// settle ends a flight: it caches the result, and returns the first request that waited for it.
-func (c *cache) settle(result upstream.Result, now time.Time) (cacheEntry, *request) {
+// settle ends a flight: it caches the result, and returns the requests that waited for it.
+func (c *cache) settle(result upstream.Result, now time.Time) (cacheEntry, []*request) {
 	q := result.Question
 	e := cacheEntry{question: q, answer: result.Answer, err: result.Err}
 	if e.err == nil {
@@ -115,7 +105,7 @@ func (c *cache) settle(result upstream.Result, now time.Time) (cacheEntry, *requ
 	default:
 		s.positive.add(key, e, now)
 	}
-	waiting := s.flights[q].first
+	waiting := s.flights[q]
 	delete(s.flights, q)
 	return e, waiting
 }

@@ -3,7 +3,10 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
+	"github.com/rs/zerolog"
+
 	"github.com/hedgerow-dns/hedgerow/internal/insight/render"
+	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 )
 
 // Results go to c.App.Writer. Messages go through the logger, which escapes them.
@@ -28,4 +31,26 @@ func writeOutcome(c *cli.Context, ok bool, result any, writeText func() error) (
 		return errNegative
 	}
 	return err
+}
+
+// logFormatFlag is read by logger. Its command's Action goes through logErrors.
+func logFormatFlag() cli.Flag {
+	return &cli.StringFlag{Name: "log-format", Usage: "write Hedgerow's own messages in this `FORMAT`: text or json", Value: "text"}
+}
+
+func logsJSON(c *cli.Context) bool { return c.String("log-format") == "json" }
+
+// logger returns the logger of messages on standard error.
+func logger(c *cli.Context) *zerolog.Logger {
+	return new(terminal.NewLogger(c.App.ErrWriter, logsJSON(c)))
+}
+
+// logErrors wraps a command that runs a server, so that its error too is in the format of its messages.
+func logErrors(action cli.ActionFunc) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		if format := c.String("log-format"); format != "text" && format != "json" {
+			return usagef(c, "--log-format %s: use text or json", format)
+		}
+		return exitStatus(exitCode(logger(c), withAdvice(c, action(c))))
+	}
 }

@@ -11,11 +11,21 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/gate"
 	"github.com/hedgerow-dns/hedgerow/internal/client"
+	"github.com/hedgerow-dns/hedgerow/server"
 )
 
-// OriginalTarget asks connection tracking where conn was going before it was
+// Attach attaches b, whose connections netfilter redirects, to s.
+func Attach(s *server.Server, b server.Boundary) {
+	for _, l := range b.Gate {
+		stopPacing(l)
+	}
+	b.Target = originalTarget
+	s.Attach(b)
+}
+
+// originalTarget asks connection tracking where conn was going before it was
 // redirected. The target is zero if it was not redirected.
-func OriginalTarget(conn net.Conn) (target gate.Target) {
+func originalTarget(conn net.Conn) (target gate.Target) {
 	tcp, ok := conn.(*net.TCPConn)
 	if !ok {
 		return target
@@ -56,11 +66,11 @@ func original6(fd int) (netip.AddrPort, error) {
 	return netip.AddrPortFrom(netip.AddrFrom16(reply.Addr.Addr).Unmap(), port), nil
 }
 
-// StopPacing has the connections of l send as fast as their clients read. The
+// stopPacing has the connections of l send as fast as their clients read. The
 // link to a sandbox is inside this machine and cannot be congested, yet where
 // BBR is the default it spends a timer and a wake-up on every burst. Reno is the
 // one algorithm that every kernel lets every user choose. Failing only costs speed.
-func StopPacing(l net.Listener) {
+func stopPacing(l net.Listener) {
 	if tcp, ok := l.(*net.TCPListener); ok {
 		raw, _ := tcp.SyscallConn() // fails only for a nil listener
 		_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") })

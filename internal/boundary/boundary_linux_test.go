@@ -28,7 +28,7 @@ func accepted(t *testing.T, prepare func(net.Listener)) *net.TCPConn {
 
 func TestClientsAreNotPaced(t *testing.T) {
 	var got string
-	raw, _ := accepted(t, StopPacing).SyscallConn()
+	raw, _ := accepted(t, stopPacing).SyscallConn()
 	_ = raw.Control(func(fd uintptr) { got, _ = unix.GetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION) })
 	if got != "reno" {
 		t.Errorf("the client's connection uses %q", got)
@@ -36,7 +36,7 @@ func TestClientsAreNotPaced(t *testing.T) {
 }
 
 func TestAConnectionThatWasNotRedirectedHasNoTarget(t *testing.T) {
-	if target := OriginalTarget(accepted(t, func(net.Listener) {})); target.Addr.IsValid() {
+	if target := originalTarget(accepted(t, func(net.Listener) {})); target.Addr.IsValid() {
 		t.Errorf("its target is %v", target.Addr)
 	}
 }

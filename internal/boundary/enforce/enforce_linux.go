@@ -38,8 +38,8 @@ func Attach(ctx context.Context, s *server.Server, interfaces Interfaces) error 
 	if err != nil {
 		return errors.Join(err, dns.Close(), connections.Close())
 	}
-	s.Attach(server.Boundary{
-		DNS: dns, Gate: []net.Listener{connections}, Target: boundary.OriginalTarget, Run: f.run,
+	boundary.Attach(s, server.Boundary{
+		DNS: dns, Gate: []net.Listener{connections}, Run: f.run,
 		Counters: func(report func(name, help string, value uint64)) {
 			report("firewall_refused_packets_total", "Packets that the firewall refused.", f.refused.Load())
 			report("firewall_restores_total", "Times that the firewall's table was put back.", f.restores.Load())
@@ -53,7 +53,6 @@ func listen(ctx context.Context) (dns resolver.Listener, connections net.Listene
 	config.SetMultipathTCP(false) // such a socket cannot tell its original destination
 	connections, err = config.Listen(ctx, "tcp", fmt.Sprint(":", GatePort))
 	if err == nil {
-		boundary.StopPacing(connections)
 		if dns, err = resolver.Listen(netip.AddrPortFrom(netip.IPv6Unspecified(), ResolverPort)); err != nil {
 			_ = connections.Close()
 		}

@@ -8,11 +8,9 @@ import (
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
-	"github.com/hedgerow-dns/hedgerow/internal/boundary"
 	"github.com/hedgerow-dns/hedgerow/internal/boundary/run/sandbox"
 	"github.com/hedgerow-dns/hedgerow/internal/insight/recap"
 	"github.com/hedgerow-dns/hedgerow/policy"
-	"github.com/hedgerow-dns/hedgerow/resolver"
 	"github.com/hedgerow-dns/hedgerow/server"
 )
 
@@ -36,14 +34,14 @@ func Command(ctx context.Context, box *sandbox.Sandbox, command sandbox.Command,
 	if err != nil {
 		return result, err
 	}
-	if command.Hide, err = files.hidden(); err != nil {
-		return result, errors.Join(err, s.Close())
+	command.Hide, err = files.hidden()
+	if err == nil {
+		err = box.Start(command)
 	}
-	listeners, err := box.Start(command)
 	if err != nil {
 		return result, errors.Join(err, s.Close())
 	}
-	attach(s, box, listeners)
+	box.Attach(s)
 
 	ctx, stop := context.WithCancel(ctx)
 	served := make(chan error, 1)
@@ -55,18 +53,6 @@ func Command(ctx context.Context, box *sandbox.Sandbox, command sandbox.Command,
 
 	result.Refused = refused.Lines(s.Policies().Current().Main(), time.Now())
 	return result, err
-}
-
-func attach(s *server.Server, box *sandbox.Sandbox, listeners sandbox.Listeners) {
-	for _, l := range listeners.Gate {
-		boundary.StopPacing(l)
-	}
-	addrs := sandbox.Addresses()
-	s.Attach(server.Boundary{
-		DNS:  resolver.Listener{UDP: listeners.DNSUDP, TCP: listeners.DNSTCP},
-		Gate: listeners.Gate, Target: boundary.OriginalTarget, Siblings: addrs[:],
-		Run: func(ctx context.Context) error { return box.ReadRefusals(ctx, s.Resolver().Clients().Record) },
-	})
 }
 
 func recordExposed(s *server.Server, files []string) {

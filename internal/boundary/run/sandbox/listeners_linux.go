@@ -4,13 +4,13 @@ import (
 	"context"
 	"net"
 	"os"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hedgerow-dns/hedgerow/internal/boundary"
 	"github.com/hedgerow-dns/hedgerow/internal/boundary/nft"
-	"github.com/hedgerow-dns/hedgerow/internal/client"
+	"github.com/hedgerow-dns/hedgerow/server"
 )
 
 // acceptTimeout bounds the wait for a gate that has stopped accepting, as when out of descriptors.
@@ -18,9 +18,9 @@ const acceptTimeout = 2 * time.Second
 
 // awaitAccepted waits until no connection is queued at the gate's listeners. Closing them sooner
 // would lose what a command wrote just before it exited, and the record of it.
-func (l *Listeners) awaitAccepted() {
+func (s *Sandbox) awaitAccepted() {
 	deadline := time.Now().Add(acceptTimeout)
-	for _, listener := range l.Gate {
+	for _, listener := range s.listeners.Gate {
 		for hasQueue(listener.(*net.TCPListener)) && time.Now().Before(deadline) {
 			time.Sleep(time.Millisecond)
 		}
@@ -38,13 +38,13 @@ func hasQueue(listener *net.TCPListener) (queued bool) {
 }
 
 // adopt takes over the socket at a position in the order that listen makes them.
-func (l *Listeners) adopt(fd, position int) error {
+func (s *Sandbox) adopt(fd, position int) error {
 	file := os.NewFile(uintptr(fd), "sandbox listener")
 	defer file.Close()
 	if position == 0 {
 		conn, err := net.FilePacketConn(file)
 		if udp, ok := conn.(*net.UDPConn); ok {
-			l.DNSUDP = append(l.DNSUDP, udp)
+			s.listeners.DNS.UDP = append(s.listeners.DNS.UDP, udp)
 		}
 		return err
 	}
@@ -52,23 +52,17 @@ func (l *Listeners) adopt(fd, position int) error {
 	switch {
 	case err != nil:
 	case position == 1:
-		l.DNSTCP = append(l.DNSTCP, listener)
+		s.listeners.DNS.TCP = append(s.listeners.DNS.TCP, listener)
 	default:
-		l.Gate = append(l.Gate, listener)
+		s.listeners.Gate = append(s.listeners.Gate, listener)
 	}
 	return err
 }
 
-func (l *Listeners) close() {
-	for _, conn := range l.DNSUDP {
-		_ = conn.Close()
-	}
-	for _, listener := range slices.Concat(l.DNSTCP, l.Gate) {
-		_ = listener.Close()
-	}
-}
-
-// ReadRefusals reports the packets that reached no listener, until ctx ends.
-func (s *Sandbox) ReadRefusals(ctx context.Context, report func(client.Refusal, int)) error {
-	return nft.ReadLog(ctx, s.refused, report)
+// Attach has srv serve the sandbox's listeners, and record the packets that reach none.
+func (s *Sandbox) Attach(srv *server.Server) {
+	b, addrs := s.listeners, Addresses()
+	b.Siblings = addrs[:]
+	b.Run = func(ctx context.Context) error { return nft.ReadLog(ctx, s.refused, srv.Resolver().Clients().Record) }
+	boundary.Attach(srv, b)
 }

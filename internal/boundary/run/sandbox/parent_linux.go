@@ -8,6 +8,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hedgerow-dns/hedgerow/server"
 )
 
 // Sandbox is the parent's handle on a set of namespaces. Call Start, Wait and Close,
@@ -16,7 +18,7 @@ type Sandbox struct {
 	pid       int
 	control   *control
 	signals   chan os.Signal
-	listeners Listeners
+	listeners server.Boundary
 	refused   *os.File // reports the packets that reach no listener
 }
 
@@ -79,10 +81,10 @@ func checkStreams() error {
 // Start has the command run as soon as the boundary is complete, and returns once the sandbox's
 // network is ready. The command's traffic queues at the listeners until they are served. From here
 // on the calling process's signals are the command's, and os/signal is of no more use to it.
-func (s *Sandbox) Start(command Command) (Listeners, error) {
+func (s *Sandbox) Start(command Command) error {
 	p, err := newPlan(command)
 	if err != nil {
-		return Listeners{}, err
+		return err
 	}
 	if len(command.Args) > 0 {
 		s.signals = make(chan os.Signal, signalBacklog)
@@ -92,21 +94,21 @@ func (s *Sandbox) Start(command Command) (Listeners, error) {
 
 	fds, err := s.control.receiveSockets()
 	if err != nil {
-		return Listeners{}, errInitGone(err)
+		return errInitGone(err)
 	}
 	if len(fds) == 0 {
 		var r initMessage
 		if err := s.control.decoder.Decode(&r); err != nil {
-			return Listeners{}, errInitGone(err)
+			return errInitGone(err)
 		}
-		return Listeners{}, diagnose(r.Failure, os.DirFS("/"))
+		return diagnose(r.Failure, os.DirFS("/"))
 	}
 	err = unix.SetNonblock(fds[0], true)
 	s.refused = os.NewFile(uintptr(fds[0]), "netfilter")
 	for i, fd := range fds[1:] {
-		err = errors.Join(err, s.listeners.adopt(fd, i%socketsPerFamily))
+		err = errors.Join(err, s.adopt(fd, i%socketsPerFamily))
 	}
-	return s.listeners, err
+	return err
 }
 
 // send ignores errors: one means that init has gone, and its last message, or the lack of one, says why.
@@ -118,7 +120,7 @@ func (s *Sandbox) send(msg parentMessage) { _ = s.control.encoder.Encode(msg) }
 // Meanwhile the calling process stands in for the command: it passes signals on, and stops
 // whenever the command does, so that a shell's job control sees one process.
 func (s *Sandbox) Wait() (Result, error) {
-	defer s.listeners.awaitAccepted()
+	defer s.awaitAccepted()
 	if s.signals != nil {
 		defer takeTerminalBack()
 		defer restoreSignals()
@@ -145,7 +147,10 @@ func (s *Sandbox) Wait() (Result, error) {
 
 // Close closes the listeners, and ends whatever still runs inside.
 func (s *Sandbox) Close() {
-	s.listeners.close()
+	_ = s.listeners.DNS.Close()
+	for _, listener := range s.listeners.Gate {
+		_ = listener.Close()
+	}
 	_ = s.refused.Close()
 	_ = s.control.file.Close()
 	_ = unix.Kill(s.pid, unix.SIGKILL)

@@ -1,5 +1,5 @@
-// Package sandbox runs a command whose only network is a set of listening sockets that the
-// caller holds. It needs no privileges and no other programs.
+// Package sandbox runs a command whose only network is a set of listening sockets, which the
+// caller attaches to a server. It needs no privileges and no other programs.
 //
 // Three processes take part:
 //
@@ -12,7 +12,6 @@
 package sandbox
 
 import (
-	"net"
 	"net/netip"
 	"syscall"
 )
@@ -51,14 +50,6 @@ type Result struct {
 	Exposed []string
 }
 
-// Listeners are the sockets at which the command's traffic arrives, one for each address family.
-// The caller serves them, and [Sandbox.Close] closes them.
-type Listeners struct {
-	DNSUDP []*net.UDPConn // port 53 of any address
-	DNSTCP []net.Listener
-	Gate   []net.Listener // all other TCP that is not for localhost; see SO_ORIGINAL_DST
-}
-
 // Addresses returns the sandbox's own addresses, IPv4 first. All traffic at the listeners comes
 // from one of them.
 //
@@ -84,7 +75,7 @@ func Probe() error {
 		return err
 	}
 	defer box.Close()
-	if _, err := box.Start(Command{}); err != nil {
+	if err := box.Start(Command{}); err != nil {
 		return err
 	}
 	_, err = box.Wait()

@@ -2,11 +2,7 @@
 
 package sandbox
 
-import (
-	"context"
-
-	"github.com/hedgerow-dns/hedgerow/internal/client"
-)
+import "github.com/hedgerow-dns/hedgerow/server"
 
 // Sandbox cannot be made on this system.
 type Sandbox struct{}
@@ -20,13 +16,13 @@ var errNeedsLinux = &UnsupportedError{
 func New() (*Sandbox, error) { return nil, errNeedsLinux }
 
 // Start always fails.
-func (*Sandbox) Start(Command) (Listeners, error) { return Listeners{}, errNeedsLinux }
+func (*Sandbox) Start(Command) error { return errNeedsLinux }
 
 // Wait always fails.
 func (*Sandbox) Wait() (Result, error) { return Result{}, errNeedsLinux }
 
-// ReadRefusals always fails.
-func (*Sandbox) ReadRefusals(context.Context, func(client.Refusal, int)) error { return errNeedsLinux }
+// Attach does nothing.
+func (*Sandbox) Attach(*server.Server) {}
 
 // Close does nothing.
 func (*Sandbox) Close() {}
