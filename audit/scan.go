@@ -29,9 +29,9 @@ type scan struct {
 	visit    func(*Record) error
 	backward bool
 
-	result      Result
-	reads       [maxReadAhead]blockRead // a ring, so that their buffers are reused
-	done, total int64                   // in snapshot.weight's units
+	result   Result
+	reads    [maxReadAhead]blockRead   // a ring, so that their buffers are reused
+	progress func(shareOfFile float64) // of the current file
 }
 
 // A blockRead is a block that a goroutine reads and parses ahead of the visitor.
@@ -64,10 +64,12 @@ func (s *scan) over(ctx context.Context, snap *snapshot, from Cursor) (Result, e
 			return s.result, err
 		}
 	}
-	for i := first; s.Progress != nil && i >= 0 && i <= snap.last(); i += step {
-		s.total += snap.weight(i)
+	files := snap.last() + 1 - first
+	if s.backward {
+		files = first + 1
 	}
 	for i := first; i >= 0 && i <= snap.last() && err == nil; i += step {
+		s.progress = func(share float64) { s.Progress((float64((i-first)*step) + share) / float64(files)) } // files are of one size
 		err = s.file(ctx, snap, i, offset)
 		offset = edge
 	}
@@ -104,11 +106,9 @@ func (s *scan) file(ctx context.Context, snap *snapshot, i int, offset int64) er
 			s.result.Head = s.result.Next
 		}
 	}
-	weight := snap.weight(i)
-	if err := s.blocks(ctx, file, s.plan(file, todo), weight); err != nil {
+	if err := s.blocks(ctx, file, s.plan(file, todo)); err != nil {
 		return err
 	}
-	s.done += weight
 	if !s.backward {
 		s.result.Next.offset = size
 	}
@@ -143,7 +143,7 @@ func (f *Filter) mayMatch(span segment.Span) bool {
 }
 
 // blocks visits the given blocks in order, while the next few are being read.
-func (s *scan) blocks(ctx context.Context, file *segment.File, blocks []segment.Range, weight int64) error {
+func (s *scan) blocks(ctx context.Context, file *segment.File, blocks []segment.Range) error {
 	reads := s.reads[:min(runtime.GOMAXPROCS(0)+2, maxReadAhead)]
 	defer func() {
 		for i := range reads {
@@ -166,8 +166,8 @@ func (s *scan) blocks(ctx context.Context, file *segment.File, blocks []segment.
 		if err := s.deliver(b); err != nil {
 			return err
 		}
-		if s.total > 0 {
-			s.Progress((float64(s.done) + float64(weight)*float64(i+1)/float64(len(blocks))) / float64(s.total))
+		if s.Progress != nil {
+			s.progress(float64(i+1) / float64(len(blocks)))
 		}
 		// Checked last, so that a scan makes progress even with an expired deadline.
 		if err := ctx.Err(); err != nil {

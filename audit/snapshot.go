@@ -134,17 +134,3 @@ func (snap *snapshot) locate(c Cursor) (index int, offset int64, found bool, err
 	}
 	return first, 0, false, nil
 }
-
-// weight is file i's share of a progress bar.
-func (snap *snapshot) weight(i int) int64 {
-	const typicalRatio = 10
-	switch {
-	case i == snap.last() && snap.current == nil:
-		return 0
-	case i == snap.last():
-		return snap.current.Size()
-	case snap.rotated[i].Compressed():
-		return sizeOf(snap.rotated[i].Path) * typicalRatio
-	}
-	return sizeOf(snap.rotated[i].Path)
-}
