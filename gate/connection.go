@@ -64,10 +64,10 @@ func (c *connection) serve(conn net.Conn) {
 func (c *connection) open(conn net.Conn) (rest func() error, err error) {
 	if !c.target.IsValid() {
 		c.target = addressOf(conn.LocalAddr())
-		return nil, c.refuse(policy.Name{}, policy.ReasonForbidden, "the gate's own listener is not a destination")
+		return nil, c.refuse(Lease{}, policy.ReasonForbidden, "the gate's own listener is not a destination")
 	}
 	if c.gate.forbids(c.target) {
-		return nil, c.refuse(policy.Name{}, policy.ReasonForbidden, "")
+		return nil, c.refuse(Lease{}, policy.ReasonForbidden, "")
 	}
 	if c.byName() {
 		c.expectHead()
@@ -118,6 +118,9 @@ func (c *connection) endHead() {
 
 // connectByLease dials at once, since the server may have to speak first.
 func (c *connection) connectByLease() error {
+	if err := c.throttle(client.Dials, policy.Name{}); err != nil {
+		return err
+	}
 	d, leases := c.evaluateLeases()
 	return c.connectToTarget(d, grant{names: leases})
 }
@@ -136,13 +139,16 @@ func (c *connection) admit(host string) error {
 	name, ok := parseHost(host)
 	switch {
 	case !ok:
-		return c.refuse(policy.Name{}, policy.ReasonInvalidName, "")
+		return c.refuse(Lease{}, policy.ReasonInvalidName, "")
 	case c.server != nil && name == c.grant.named.Name:
 		return c.confirm()
 	case !c.byName():
 		return c.addName(name)
 	}
 	c.disconnect(nil)
+	if err := c.throttle(client.Dials, name); err != nil {
+		return err
+	}
 	if name.IsZero() {
 		return c.connectToTarget(c.evaluate(Lease{}, c.target.Addr()), grant{})
 	}
@@ -182,10 +188,11 @@ func (c *connection) abortLocked(cause error) {
 func (c *connection) finish(err error) {
 	var blocked *blockError
 	var failed *openError
+	isBlock := errors.As(err, &blocked)
 	switch {
-	case c.ctx.Err() != nil:
-		c.disconnect(nil)
-	case errors.As(err, &blocked):
+	case c.ctx.Err() != nil && (!isBlock || blocked.Reason != policy.ReasonRateLimit):
+		c.disconnect(nil) // the abort explains any error, but a throttled request has no record yet
+	case isBlock:
 		c.recordBlock(blocked)
 		c.disconnect(nil)
 		c.explain(http.StatusForbidden, blocked.explanation(c.target.Addr()))

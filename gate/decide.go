@@ -113,12 +113,17 @@ func (c *connection) addName(name policy.Name) error {
 	var named Lease
 	if i := slices.IndexFunc(c.grant.names, func(l Lease) bool { return l.Name == name }); i >= 0 {
 		named = c.grant.names[i]
+		if name != c.opened.Domain { // it needs no look-up, but gets a record
+			if err := c.throttle(client.Queries, name); err != nil {
+				return err
+			}
+		}
 	} else if !name.IsZero() {
 		// The look-up is for the CNAME chain. The address is the lease's, and is checked.
 		found, err := c.lookup(c.ctx, name, c.families()[0])
 		switch {
 		case err != nil:
-			return c.unresolved(name, err)
+			return c.unresolved(Lease{Name: name}, err)
 		case !found.Allowed() && found.Reason != policy.ReasonPrivateAddress:
 			return &blockError{Decision: found.Decision}
 		}

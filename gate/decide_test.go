@@ -209,3 +209,10 @@ func TestNameThatCannotBeLookedUp(t *testing.T) {
 	r.dial(shared+":80").send(get("ok.test")).wantReply(502, "could not be reached")
 	r.wantDialed()
 }
+
+func TestANameWithNoAddressKeepsItsChain(t *testing.T) {
+	r := newRig(t, "block cdn.test\n"+usualRules, observing)
+	r.upstream.Set("alias.ok.test CNAME cdn.test", "cdn.test TXT none")
+	r.dial(shared+":80").send(get("alias.ok.test")).wantReply(502, "")
+	r.log.Wait(lab.Record{Kind: "connect", WouldBlock: true, Reason: "cname", Error: errNoAddress.Error()})
+}

@@ -3,7 +3,6 @@ package gate
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net"
 	"net/netip"
 	"slices"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/audit"
 	"github.com/hedgerow-dns/hedgerow/gate/internal/relay"
-	"github.com/hedgerow-dns/hedgerow/internal/client"
 	"github.com/hedgerow-dns/hedgerow/policy"
 	"github.com/hedgerow-dns/hedgerow/resolver"
 )
@@ -33,7 +31,7 @@ func (c *connection) connect(g grant, first *candidates, unasked []resolver.Fami
 	}
 
 	c.mu.Lock()
-	c.server, c.grant = relay.NewStream(won.conn, c.gate.pool, bufferQuota{c.usage}), g
+	c.server, c.grant = relay.NewStream(won.conn, c.gate.pool, c.usage), g
 	c.mu.Unlock()
 	return cmp.Or(c.ctx.Err(), c.confirm())
 }
@@ -97,7 +95,7 @@ func (r *race) run() (attempt, error) {
 // lost returns the error of a race that no address won. If none was tried, all were forbidden.
 func (r *race) lost(err error) error {
 	if len(r.tried) == 0 {
-		return r.refuse(r.sets[0].Name, policy.ReasonForbidden, "")
+		return r.refuse(leaseOf(&r.sets[0].Decision), policy.ReasonForbidden, "")
 	}
 	return r.gate.unreachable(err)
 }
@@ -126,11 +124,6 @@ func (r *race) startNext(ctx context.Context) error {
 	d, addr := r.next()
 	if d == nil {
 		return nil
-	}
-	if err := r.usage.Wait(ctx, client.Dials); errors.Is(err, client.ErrRate) {
-		return r.refuse(d.Name, policy.ReasonRateLimit, "")
-	} else if err != nil {
-		return r.gate.unreachable(err)
 	}
 	a := attempt{record: r.record(d, addr)}
 	if len(r.tried) > 0 {

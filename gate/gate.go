@@ -60,7 +60,7 @@ type Gate struct {
 	config  Config
 	log     *audit.Log
 	clients *client.Table
-	leases  *leaseTable
+	holders *client.Map[holder] // of leases
 	open    connSet
 	pool    *relay.Pool
 	counts  counters
@@ -75,11 +75,11 @@ func New(config Config) *Gate {
 	if config.Dialer == nil {
 		config.Dialer = directDialer{}
 	}
-	clients := config.Resolver.Clients()
 	ctx, stop := context.WithCancel(context.Background())
 	g := &Gate{
-		config: config, log: config.Resolver.Config().Audit, clients: clients, leases: newLeaseTable(clients),
-		pool: relay.NewPool(inspect.MaxMessage), stopRevoking: stop, headTimeout: headTimeout,
+		config: config, log: config.Resolver.Config().Audit, clients: config.Resolver.Clients(),
+		holders: client.NewMap(maxHolders, func(_ netip.Addr, h *holder) { h.addrs.Purge() }),
+		pool:    relay.NewPool(inspect.MaxMessage), stopRevoking: stop, headTimeout: headTimeout,
 	}
 	g.open.running.Go(func() { g.revokeOnChange(ctx) })
 	return g
@@ -91,7 +91,7 @@ func New(config Config) *Gate {
 func (g *Gate) Handle(conn net.Conn, target Target) {
 	source := addressOf(conn.RemoteAddr()).Addr()
 	usage := g.clients.Usage(source)
-	c := &connection{gate: g, usage: usage, source: source, client: relay.NewStream(conn, g.pool, bufferQuota{usage})}
+	c := &connection{gate: g, usage: usage, source: source, client: relay.NewStream(conn, g.pool, usage)}
 	if !usage.Take(client.Connections, 1) {
 		g.clients.Record(client.Refusal{Kind: audit.KindConnect, Reason: policy.ReasonConnectionLimit, Source: source}, 1)
 		c.client.Reset()
@@ -147,9 +147,3 @@ func addressOf(addr net.Addr) netip.AddrPort {
 	}
 	return netip.AddrPortFrom(client.Addr(parsed.Addr()), parsed.Port())
 }
-
-// bufferQuota charges large buffers to a client.
-type bufferQuota struct{ usage *client.Usage }
-
-func (q bufferQuota) Take() bool { return q.usage.Take(client.LongMessages, 1) }
-func (q bufferQuota) Return()    { q.usage.Release(client.LongMessages, 1) }

@@ -34,14 +34,14 @@ type Lease struct {
 // its own least recently used lease.
 func (g *Gate) Grant(a resolver.Answer) {
 	a.Client = client.Addr(a.Client)
-	shard := g.leases.holders.Lock(a.Client)
+	shard := g.holders.Lock(a.Client)
 	defer shard.Unlock()
 	if oldest, h, ok := shard.GetOldest(); ok && oldest != a.Client && h.expire(a.Time) {
 		shard.RemoveOldest() // or sandboxes that have ended would keep their share
 	}
 	h, ok := shard.Get(a.Client)
 	if !ok {
-		h = g.leases.newHolder(a.Client)
+		h = g.newHolder(a.Client)
 		shard.Add(a.Client, h)
 	}
 	h.expire(a.Time)
@@ -54,7 +54,7 @@ func (g *Gate) Grant(a resolver.Answer) {
 // first. They say what was answered, which may no longer be allowed.
 func (g *Gate) Leases(source, addr netip.Addr) []Lease {
 	source = client.Addr(source)
-	shard := g.leases.holders.Lock(source)
+	shard := g.holders.Lock(source)
 	defer shard.Unlock()
 	h, ok := shard.Get(source)
 	if !ok {
@@ -65,25 +65,16 @@ func (g *Gate) Leases(source, addr netip.Addr) []Lease {
 	return slices.DeleteFunc(slices.Clone(held), func(l Lease) bool { return now.After(l.expires) })
 }
 
-type leaseTable struct {
-	clients *client.Table
-	holders *client.Map[holder]
-}
-
-func newLeaseTable(clients *client.Table) *leaseTable {
-	return &leaseTable{clients, client.NewMap(maxHolders, func(_ netip.Addr, h *holder) { h.addrs.Purge() })}
-}
-
 // A holder is one client's leases. Its shard's lock guards it.
 type holder struct {
 	addrs *simplelru.LRU[netip.Addr, []Lease]
 	usage *client.Usage
 }
 
-func (t *leaseTable) newHolder(source netip.Addr) *holder {
-	h := &holder{usage: t.clients.Usage(source)}
+func (g *Gate) newHolder(source netip.Addr) *holder {
+	h := &holder{usage: g.clients.Usage(source)}
 	// It fails only for a size below one.
-	h.addrs, _ = simplelru.NewLRU(int(t.clients.Quota(client.Leases).Each), func(netip.Addr, []Lease) { h.usage.Release(client.Leases, 1) })
+	h.addrs, _ = simplelru.NewLRU(int(g.clients.Quota(client.Leases).Each), func(netip.Addr, []Lease) { h.usage.Release(client.Leases, 1) })
 	return h
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hedgerow-dns/hedgerow/gate/internal/inspect"
 	"github.com/hedgerow-dns/hedgerow/gate/internal/relay"
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 	"github.com/hedgerow-dns/hedgerow/policy"
 )
 
@@ -39,9 +40,18 @@ func (e *blockError) explanation(target netip.Addr) string {
 }
 
 // refuse blocks the connection for a reason that no rule can lift.
-func (c *connection) refuse(name policy.Name, reason policy.Reason, detail string) error {
+func (c *connection) refuse(l Lease, reason policy.Reason, detail string) error {
 	who := c.gate.clients.Identify(c.source)
-	return &blockError{who.Refuse(policy.Request{Name: name, Port: c.target.Port()}, reason), detail}
+	return &blockError{who.Refuse(policy.Request{Name: l.Name, Chain: l.Chain, Port: c.target.Port()}, reason), detail}
+}
+
+// throttle charges one event to the client, and waits for its rate. It comes
+// before the decision, which a reload during the wait would make stale.
+func (c *connection) throttle(rate client.Rate, name policy.Name) error {
+	if !c.usage.Wait(c.ctx, rate) {
+		return c.refuse(Lease{Name: name}, policy.ReasonRateLimit, "")
+	}
+	return nil
 }
 
 // isFault reports whether err is about a message, and not about its socket.
@@ -55,13 +65,13 @@ func (c *connection) unreadable(host string, err error) error {
 	name, _ := parseHost(host)
 	switch {
 	case errors.As(err, new(inspect.Tunnel)):
-		return c.refuse(name, policy.ReasonHiddenTarget, err.Error())
+		return c.refuse(Lease{Name: name}, policy.ReasonHiddenTarget, err.Error())
 	case errors.Is(err, relay.ErrNoRoom):
-		return c.refuse(name, policy.ReasonConnectionLimit, err.Error())
+		return c.refuse(Lease{Name: name}, policy.ReasonConnectionLimit, err.Error())
 	case isFault(err):
-		return c.refuse(name, policy.ReasonMalformed, err.Error())
+		return c.refuse(Lease{Name: name}, policy.ReasonMalformed, err.Error())
 	}
-	return c.refuse(name, policy.ReasonNoName, "the client stopped before it named a host")
+	return c.refuse(Lease{Name: name}, policy.ReasonNoName, "the client stopped before it named a host")
 }
 
 // An openError keeps an allowed connection from opening.

@@ -49,7 +49,7 @@ func (c *connection) lookup(ctx context.Context, name policy.Name, family resolv
 func (c *connection) resolve(name policy.Name) (_ *candidates, unasked []resolver.Family, _ error) {
 	var private *blockError
 	var failed error
-	families := c.families()
+	families, lease := c.families(), Lease{Name: name}
 	for i, family := range families {
 		found, err := c.lookup(c.ctx, name, family)
 		switch {
@@ -61,17 +61,19 @@ func (c *connection) resolve(name policy.Name) (_ *candidates, unasked []resolve
 			private = &blockError{Decision: found.Decision}
 		case !found.Allowed():
 			return nil, nil, &blockError{Decision: found.Decision}
+		default:
+			lease.Chain = found.Chain
 		}
 	}
 	if private != nil {
 		return nil, nil, private
 	}
-	return nil, nil, c.unresolved(name, cmp.Or(failed, errNoAddress))
+	return nil, nil, c.unresolved(lease, cmp.Or(failed, errNoAddress))
 }
 
 // unresolved records a name that could not be looked up, as an allow that failed.
-func (c *connection) unresolved(name policy.Name, err error) error {
-	d := c.evaluate(Lease{Name: name})
+func (c *connection) unresolved(l Lease, err error) error {
+	d := c.evaluate(l)
 	if !d.Allowed() {
 		return &blockError{Decision: d}
 	}

@@ -3,6 +3,7 @@ package gate
 import (
 	"errors"
 	"io"
+	"os"
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/gate/internal/inspect"
@@ -53,14 +54,17 @@ func (c *connection) sniffWhileRelaying() error {
 		if err := c.client.Fill(); errors.Is(err, io.EOF) {
 			c.protocol = inspect.Opaque
 			return nil
-		} else if isFault(err) {
+		} else if isFault(err) || errors.Is(err, os.ErrDeadlineExceeded) {
 			return c.unreadable("", err)
 		} else if err != nil {
 			return err
 		}
 		data := c.client.Buffered()
 		c.protocol = sniffer.Feed(data[seen:])
-		if c.protocol == inspect.Undecided && !sniffer.Usual() {
+		if c.protocol == inspect.Undecided && sniffer.Usual() {
+			c.expectHead()
+		} else if c.protocol == inspect.Undecided {
+			c.endHead() // it may be another protocol, which can pause for as long as it likes
 			if _, err := c.server.Write(data[c.ahead:]); err != nil {
 				c.protocol = inspect.Opaque
 				return nil //nolint:nilerr // The relay meets the same error, and lets the reply through.
@@ -69,7 +73,7 @@ func (c *connection) sniffWhileRelaying() error {
 		}
 	}
 	if overlong && c.protocol != inspect.Opaque {
-		return c.refuse(policy.Name{}, policy.ReasonMalformed, "the request line is too long")
+		return c.refuse(Lease{}, policy.ReasonMalformed, "the request line is too long")
 	}
 	return nil
 }

@@ -10,7 +10,8 @@ import (
 	"time"
 )
 
-// A Policy is an ordered list of rules and a default. It is immutable.
+// A Policy is an ordered list of rules and a default. It is immutable. Make one
+// with [Parse], [Load] or [New]; the zero Policy is not usable.
 type Policy struct {
 	rules       table
 	trie        trie

@@ -61,11 +61,9 @@ const (
 func (r *Resolver) Lookup(ctx context.Context, addr netip.Addr, name policy.Name, port uint16, family Family) (policy.Decision, error) {
 	addr = client.Addr(addr)
 	usage := r.clients.Usage(addr)
-	if err := usage.Wait(ctx, client.Queries); errors.Is(err, client.ErrRate) {
+	if !usage.Wait(ctx, client.Queries) {
 		who := r.clients.Identify(addr)
 		return who.Refuse(policy.Request{Name: name, Port: port, Time: time.Now()}, policy.ReasonRateLimit), nil
-	} else if err != nil {
-		return policy.Decision{}, err
 	}
 
 	type result struct {

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 
@@ -28,9 +29,16 @@ type Boundary struct {
 	Counters func(report func(name, help string, value uint64))
 }
 
-// Attach adds a boundary, and takes charge of its listeners. Call it before Run,
-// on a server that has a resolver.
-func (s *Server) Attach(b Boundary) {
+// Attach adds a boundary before Run, and takes charge of its listeners.
+func (s *Server) Attach(b Boundary) error {
+	if s.resolver == nil || b.Gate != nil && b.Target == nil {
+		return errors.New("server: a Boundary needs a server with a resolver, and a Target for its Gate")
+	}
+	if err := s.claim(); err != nil {
+		return err
+	}
+	defer s.running.Unlock()
+
 	s.ownDNS(b.DNS)
 	for _, l := range b.Gate {
 		s.own(l, l.Addr())
@@ -43,6 +51,7 @@ func (s *Server) Attach(b Boundary) {
 		s.metrics.Counters = append(s.metrics.Counters, b.Counters)
 	}
 	s.boundaries = append(s.boundaries, b)
+	return nil
 }
 
 // startBoundaries returns their gate, or nil if there are none. By now every listener is known.

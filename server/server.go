@@ -79,12 +79,17 @@ type Server struct {
 	sockets   []io.Closer
 	forbidden []netip.AddrPort
 
-	closeOnce sync.Once
+	running sync.Mutex // held by Run
+	closed  context.Context
+	stop    context.CancelFunc // ends closed
+	release func() error
 }
 
 // New binds the listeners, opens the log and loads the policy. Call Run or Close next.
 func New(config Config) (*Server, error) {
 	s := &Server{config: config, loads: make(chan store.Event, loadQueue)}
+	s.closed, s.stop = context.WithCancel(context.Background())
+	s.release = sync.OnceValue(s.closeAll)
 	for _, step := range []func() error{s.listenDNS, s.openAudit, s.openPolicies, s.openResolver, s.listenAdmin, s.listenMetrics} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, s.Close())
@@ -140,17 +145,24 @@ func (s *Server) Resolver() *resolver.Resolver { return s.resolver }
 // Logger returns the logger of the server's own messages.
 func (s *Server) Logger() *zerolog.Logger { return &s.config.Logger }
 
-// Run serves until ctx ends or something fails. It then drains the gate, answers
-// the queries in hand, and closes the server.
+// ErrStarted is the error for running a server, or attaching to one, that is running or closed.
+var ErrStarted = errors.New("the server is running or closed")
+
+// Run serves until ctx ends, Close is called or something fails. It then drains the
+// gate, answers the queries in hand if it has a Listen address, and closes the server.
 func (s *Server) Run(ctx context.Context) error {
+	if err := s.claim(); err != nil {
+		return err
+	}
+	defer s.running.Unlock()
+
 	// DNS and reloads outlast the rest: the gate may need a look-up to deliver a client's last bytes.
-	lastCtx, stopLast := context.WithCancel(context.WithoutCancel(ctx))
+	lastCtx, stopLast := context.WithCancel(context.Background())
 	defer stopLast()
 	last, lastCtx := errgroup.WithContext(lastCtx)
-	ctx, stopFirst := context.WithCancel(ctx)
-	defer stopFirst()
-	context.AfterFunc(lastCtx, stopFirst)
-	first, ctx := errgroup.WithContext(ctx)
+	context.AfterFunc(lastCtx, s.stop)
+	defer context.AfterFunc(ctx, s.stop)()
+	first, ctx := errgroup.WithContext(s.closed)
 
 	g := s.startBoundaries(ctx, first)
 	for _, task := range s.tasks {
@@ -166,6 +178,7 @@ func (s *Server) Run(ctx context.Context) error {
 	go s.reportLoads(lastCtx)
 
 	<-ctx.Done()
+	s.stop()
 	err := first.Wait()
 	if g != nil {
 		g.Close()
@@ -174,21 +187,34 @@ func (s *Server) Run(ctx context.Context) error {
 	if s.resolver != nil && len(s.config.Listen) == 0 {
 		s.resolver.Close() // its clients went with their boundaries, so no answer is worth waiting for
 	}
-	return errors.Join(err, last.Wait(), s.Close())
+	return errors.Join(err, last.Wait(), s.release())
 }
 
-// Close releases a server that is not running. A second call does nothing.
-func (s *Server) Close() (err error) {
-	s.closeOnce.Do(func() {
-		for _, socket := range s.sockets {
-			_ = socket.Close() // Run has closed those that it served
-		}
-		if s.resolver != nil {
-			s.resolver.Close()
-		}
-		if s.audit != nil {
-			err = s.audit.Close()
-		}
-	})
-	return err
+// claim locks s.running, unless the server is running or closed.
+func (s *Server) claim() error {
+	if s.closed.Err() != nil || !s.running.TryLock() {
+		return ErrStarted
+	}
+	return nil
+}
+
+// Close stops the server and waits for Run, if it is running. A second call is harmless.
+func (s *Server) Close() error {
+	s.stop()
+	s.running.Lock()
+	defer s.running.Unlock()
+	return s.release()
+}
+
+func (s *Server) closeAll() error {
+	for _, socket := range s.sockets {
+		_ = socket.Close() // Run has closed those that it served
+	}
+	if s.resolver != nil {
+		s.resolver.Close()
+	}
+	if s.audit == nil {
+		return nil
+	}
+	return s.audit.Close()
 }

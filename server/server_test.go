@@ -49,7 +49,10 @@ func newRig(t *testing.T, forward *lab.Upstream, config server.Config) *rig {
 		Server: must(server.New(config)), dns: dns.Addr(), gate: connections.Addr().(*net.TCPAddr).AddrPort(),
 		client: load.Client{Host: lab.Local(t), Server: dns.Addr().String()}, targets: make(chan netip.AddrPort, 1),
 	}
-	r.Attach(server.Boundary{DNS: dns, Gate: []net.Listener{connections}, Target: func(net.Conn) gate.Target { return gate.Target{Addr: <-r.targets} }})
+	target := func(net.Conn) gate.Target { return gate.Target{Addr: <-r.targets} }
+	if err := r.Attach(server.Boundary{DNS: dns, Gate: []net.Listener{connections}, Target: target}); err != nil {
+		t.Fatal(err)
+	}
 
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error)
@@ -118,5 +121,42 @@ func TestAServerThatFailsToStartLetsGoOfItsPorts(t *testing.T) {
 	s := must(server.New(config))
 	if err := errors.Join(s.Close(), s.Close()); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestCloseStopsARunningServerWithNoRecordLost(t *testing.T) {
+	host := lab.Local(t)
+	log := lab.OpenLog(t, filepath.Join(t.TempDir(), "audit.jsonl"))
+	r := newRig(t, host.Upstream("127.0.0.1:0", "self.test A 127.0.0.1"), server.Config{
+		Policy: must(policy.Parse("policy", []byte("allow self.test local"))), AuditLog: log.Path,
+	})
+	r.client.Want(t, "self.test", "NOERROR 127.0.0.1")
+	r.targets <- netip.MustParseAddrPort(host.TCP("127.0.0.1:0", nil).Addr)
+	host.Dial("tcp", r.gate.String())
+	log.Wait(lab.Record{Kind: "connect", Action: "allow"})
+	if err := r.Attach(server.Boundary{}); !errors.Is(err, server.ErrStarted) {
+		t.Errorf("attaching to a running server: %v", err)
+	}
+
+	if err := r.Close(); err != nil || len(log.Find(lab.Record{Kind: "close"})) != 1 {
+		t.Errorf("Close returned %v, with the records %v", err, log.Find(lab.Record{}))
+	}
+	if err := r.Run(t.Context()); !errors.Is(err, server.ErrStarted) {
+		t.Errorf("running a closed server: %v", err)
+	}
+}
+
+func TestABoundaryThatCannotWorkIsRefused(t *testing.T) {
+	for _, adminOnly := range []bool{false, true} {
+		config := server.Config{AuditLog: filepath.Join(t.TempDir(), "audit.jsonl"), AdminOnly: adminOnly}
+		config.Resolver.Upstream.Servers = []upstream.Address{must(upstream.ParseAddress("127.0.0.1:9"))}
+		s, b := must(server.New(config)), server.Boundary{}
+		if !adminOnly {
+			b.Gate = []net.Listener{lab.Local(t).Listen(anyPort.String())} // with no Target
+		}
+		if s.Attach(b) == nil {
+			t.Errorf("%+v was attached (AdminOnly: %v)", b, adminOnly)
+		}
+		_ = s.Close()
 	}
 }

@@ -23,7 +23,7 @@ import (
 func main() {
 	rules := must(policy.Parse("policy", []byte("allow example.com\n")))
 	s := must(server.New(server.Config{Policy: rules, AuditLog: "-"}))
-	s.Attach(server.Boundary{
+	err := s.Attach(server.Boundary{
 		DNS:  must(resolver.Listen(netip.MustParseAddrPort("127.0.0.1:1053"))),
 		Gate: []net.Listener{must(net.Listen("tcp", "127.0.0.1:8080"))},
 		// Every connection counts as one to port 80, where its Host decides.
@@ -31,7 +31,10 @@ func main() {
 	})
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	context.AfterFunc(ctx, stop)
-	if err := s.Run(ctx); err != nil {
+	if err == nil {
+		err = s.Run(ctx)
+	}
+	if err != nil {
 		log.Fatal(err)
 	}
 }

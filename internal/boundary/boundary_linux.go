@@ -15,12 +15,12 @@ import (
 )
 
 // Attach attaches b, whose connections netfilter redirects, to s.
-func Attach(s *server.Server, b server.Boundary) {
+func Attach(s *server.Server, b server.Boundary) error {
 	for _, l := range b.Gate {
 		stopPacing(l)
 	}
 	b.Target = originalTarget
-	s.Attach(b)
+	return s.Attach(b)
 }
 
 // originalTarget asks connection tracking where conn was going before it was

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"time"
 )
 
@@ -12,7 +11,7 @@ type Rate int
 // The rates.
 const (
 	Queries Rate = iota // its own, and the gate's look-ups for it
-	Dials               // the gate's, for it
+	Dials               // the gate's for it, however many addresses each tries
 	rateCount
 )
 
@@ -28,9 +27,6 @@ const (
 	maxDelay = 5 * time.Second
 )
 
-// ErrRate is the error of [Usage.Wait] for a client that is too far over a rate.
-var ErrRate = errors.New("the client is over its rate limit")
-
 type rateLimit struct{ interval, burst time.Duration }
 
 func rateLimits(queriesPerSecond int) [rateCount]rateLimit {
@@ -44,21 +40,18 @@ func rateLimits(queriesPerSecond int) [rateCount]rateLimit {
 // Allow charges one event to the client, unless that is over its rate.
 func (u *Usage) Allow(r Rate, now time.Time) bool { return u.reserve(r, now, 0) <= 0 }
 
-// Wait charges one event to the client, and returns when its rate permits that.
-// It fails with [ErrRate] at once if that would take too long.
-func (u *Usage) Wait(ctx context.Context, r Rate) error {
+// Wait charges one event to the client, and returns true when its rate permits
+// that. It returns false at once if that would take too long, or when ctx ends.
+func (u *Usage) Wait(ctx context.Context, r Rate) bool {
 	delay := u.reserve(r, time.Now(), maxDelay)
-	switch {
-	case delay <= 0:
-		return nil
-	case delay > maxDelay:
-		return ErrRate
+	if delay <= 0 || delay > maxDelay {
+		return delay <= 0
 	}
 	select {
 	case <-time.After(delay):
-		return nil
+		return true
 	case <-ctx.Done():
-		return ctx.Err()
+		return false
 	}
 }
 

@@ -2,7 +2,6 @@ package client
 
 import (
 	"bytes"
-	"errors"
 	"flag"
 	"fmt"
 	"net/netip"
@@ -84,7 +83,7 @@ func TestAClientOverItsRateIsSlowedAndThenRefused(t *testing.T) {
 		var passed, refused atomic.Int64
 		for range 500 {
 			go func() {
-				if err := u.Wait(t.Context(), Dials); errors.Is(err, ErrRate) {
+				if !u.Wait(t.Context(), Dials) {
 					refused.Add(1)
 				} else {
 					passed.Add(1)

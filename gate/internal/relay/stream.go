@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hedgerow-dns/hedgerow/internal/client"
 )
 
 // Errors of [Stream.Fill].
@@ -28,12 +30,6 @@ type WriteError struct{ Err error }
 func (e WriteError) Error() string { return e.Err.Error() }
 func (e WriteError) Unwrap() error { return e.Err }
 
-// A Quota rations the buffers that hold more than [BufferSize].
-type Quota interface {
-	Take() bool
-	Return()
-}
-
 // A Stream is a connection whose input can be looked at before it is passed
 // on. One goroutine may read while another writes; the methods that close it or
 // set deadlines are safe at any time.
@@ -44,16 +40,16 @@ type Stream struct {
 	conn  net.Conn
 	raw   syscall.RawConn // nil unless conn is plain TCP
 	pool  *Pool
-	quota Quota
-	ended atomic.Bool // CloseWrite had to close both directions
+	usage *client.Usage // is charged for a buffer above BufferSize
+	ended atomic.Bool   // CloseWrite had to close both directions
 
 	store  []byte // nil while nothing is buffered
 	unread []byte // a part of store
 }
 
 // NewStream takes charge of conn.
-func NewStream(conn net.Conn, pool *Pool, quota Quota) *Stream {
-	s := &Stream{conn: conn, pool: pool, quota: quota}
+func NewStream(conn net.Conn, pool *Pool, usage *client.Usage) *Stream {
+	s := &Stream{conn: conn, pool: pool, usage: usage}
 	// A wrapper may offer its socket too, but have bytes of its own in front of it.
 	if tcp, ok := conn.(*net.TCPConn); ok {
 		s.raw, _ = tcp.SyscallConn() // fails only for a nil connection
@@ -74,7 +70,7 @@ func (s *Stream) Discard(n int) {
 	if len(s.store) == BufferSize {
 		s.pool.putBuffer(s.store)
 	} else {
-		s.quota.Return()
+		s.usage.Release(client.LongMessages, 1)
 	}
 	s.store, s.unread = nil, nil
 }
@@ -132,7 +128,7 @@ func (s *Stream) makeRoom() error {
 		s.unread = s.store[:copy(s.store, s.unread)]
 	case len(s.store) > BufferSize:
 		return ErrTooLong
-	case !s.quota.Take():
+	case !s.usage.Take(client.LongMessages, 1):
 		return ErrNoRoom
 	default:
 		small := s.store

@@ -38,14 +38,13 @@ func Attach(ctx context.Context, s *server.Server, interfaces Interfaces) error 
 	if err != nil {
 		return errors.Join(err, dns.Close(), connections.Close())
 	}
-	boundary.Attach(s, server.Boundary{
+	return boundary.Attach(s, server.Boundary{
 		DNS: dns, Gate: []net.Listener{connections}, Run: f.run,
 		Counters: func(report func(name, help string, value uint64)) {
 			report("firewall_refused_packets_total", "Packets that the firewall refused.", f.refused.Load())
 			report("firewall_restores_total", "Times that the firewall's table was put back.", f.restores.Load())
 		},
 	})
-	return nil
 }
 
 func listen(ctx context.Context) (dns resolver.Listener, connections net.Listener, err error) {

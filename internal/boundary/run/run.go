@@ -38,10 +38,12 @@ func Command(ctx context.Context, box *sandbox.Sandbox, command sandbox.Command,
 	if err == nil {
 		err = box.Start(command)
 	}
+	if err == nil {
+		err = box.Attach(s)
+	}
 	if err != nil {
 		return result, errors.Join(err, s.Close())
 	}
-	box.Attach(s)
 
 	ctx, stop := context.WithCancel(ctx)
 	served := make(chan error, 1)

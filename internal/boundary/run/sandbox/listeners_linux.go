@@ -60,9 +60,9 @@ func (s *Sandbox) adopt(fd, position int) error {
 }
 
 // Attach has srv serve the sandbox's listeners, and record the packets that reach none.
-func (s *Sandbox) Attach(srv *server.Server) {
+func (s *Sandbox) Attach(srv *server.Server) error {
 	b, addrs := s.listeners, Addresses()
 	b.Siblings = addrs[:]
 	b.Run = func(ctx context.Context) error { return nft.ReadLog(ctx, s.refused, srv.Resolver().Clients().Record) }
-	boundary.Attach(srv, b)
+	return boundary.Attach(srv, b)
 }

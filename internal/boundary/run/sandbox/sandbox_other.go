@@ -21,8 +21,8 @@ func (*Sandbox) Start(Command) error { return errNeedsLinux }
 // Wait always fails.
 func (*Sandbox) Wait() (Result, error) { return Result{}, errNeedsLinux }
 
-// Attach does nothing.
-func (*Sandbox) Attach(*server.Server) {}
+// Attach always fails.
+func (*Sandbox) Attach(*server.Server) error { return errNeedsLinux }
 
 // Close does nothing.
 func (*Sandbox) Close() {}
