@@ -53,12 +53,12 @@ func (h *harness) million() error {
 func (h *harness) reloadUnderLoad(s *server, rules []load.Rule) {
 	lost, took := h.row("Reload: lost", "queries"), h.row("Reload: in force after", "s")
 	wait := h.row("Reload: longest wait of a reply", "ms")
-	if tally, elapsed, err := h.reload(s, rules); err != nil {
+	if counts, elapsed, err := h.reload(s, rules); err != nil {
 		h.report.Fail(s.name, err, lost, took, wait)
 	} else {
-		lost.Add(s.name, float64(tally.Lost()))
+		lost.Add(s.name, float64(counts.Lost()))
 		took.Add(s.name, elapsed.Seconds())
-		wait.Add(s.name, millis(slices.Max(tally.Waits)))
+		wait.Add(s.name, millis(slices.Max(counts.Waits)))
 	}
 	if s.name == report.Product {
 		lost.AtMost(0)
@@ -66,11 +66,11 @@ func (h *harness) reloadUnderLoad(s *server, rules []load.Rule) {
 }
 
 // reload adds a rule under steady load, which lasts until a while after the rule is in force.
-func (h *harness) reload(s *server, rules []load.Rule) (tally load.Tally, elapsed time.Duration, err error) {
+func (h *harness) reload(s *server, rules []load.Rule) (counts load.Counts, elapsed time.Duration, err error) {
 	w := load.Blocked(h.seed) // needs no cache, which a reload may empty
 	_, logErr := s.log.count()
 	if err := cmp.Or(logErr, s.writeRules("next", append(slices.Clip(rules), load.Rule{Domain: load.Spare}))); err != nil {
-		return tally, 0, err
+		return counts, 0, err
 	}
 	ctx, stop := context.WithTimeout(s.Alive, startLimit)
 	defer stop()
@@ -89,15 +89,15 @@ func (h *harness) reload(s *server, rules []load.Rule) (tally load.Tally, elapse
 		return err
 	})
 	plan := load.Plan{Clients: manyClients, Rate: reloadRate, Timed: true, Patience: time.Second}
-	tally, err = load.UDP(ctx, w, s.aim(plan))
+	counts, err = load.UDP(ctx, w, s.aim(plan))
 	if err := cmp.Or(group.Wait(), err); err != nil {
-		return tally, 0, err
+		return counts, 0, err
 	}
-	if tally.Wrong > 0 || tally.Answered == 0 { // a loss is the figure here, not a fault
-		return tally, 0, tally.Check()
+	if counts.Wrong > 0 || counts.Answered == 0 { // a loss is the figure here, not a fault
+		return counts, 0, counts.Check()
 	}
 	s.settle()
-	return tally, elapsed, s.log.checkBetween(tally.Answered+probes, math.MaxInt) // more, if a reply came too late
+	return counts, elapsed, s.log.checkBetween(counts.Answered+probes, math.MaxInt) // more, if a reply came too late
 }
 
 // lookupCost compares Hedgerow with itself, under the usual rules and under many.

@@ -24,11 +24,11 @@ type trial struct {
 
 // An outcome is one run of one server that passed every check.
 type outcome struct {
-	load.Tally
+	load.Counts
 	cpu, wall time.Duration
 }
 
-type sender func(context.Context, load.Workload, load.Plan) (load.Tally, error)
+type sender func(context.Context, load.Workload, load.Plan) (load.Counts, error)
 
 // interleave gives every server the same fresh workload in each round. A failed check voids rows.
 func (h *harness) interleave(t trial, servers []*server, rows []*report.Row, record func(string, outcome)) {
@@ -83,11 +83,11 @@ func (s *server) measure(send sender, w load.Workload, p load.Plan, d time.Durat
 	ctx, cancel := context.WithTimeout(s.Alive, d)
 	defer cancel()
 	before, began := s.CPU(), time.Now()
-	tally, err := send(ctx, w, s.aim(p))
+	counts, err := send(ctx, w, s.aim(p))
 	wall := time.Since(began)
 	s.settle()
-	o := outcome{tally, s.CPU() - before, wall}
-	return o, cmp.Or(err, tally.Check(), s.log.check(tally.Answered))
+	o := outcome{counts, s.CPU() - before, wall}
+	return o, cmp.Or(err, counts.Check(), s.log.check(counts.Answered))
 }
 
 func (s *server) aim(p load.Plan) load.Plan {
@@ -97,8 +97,8 @@ func (s *server) aim(p load.Plan) load.Plan {
 
 func (s *server) warm(w load.Workload, send sender) error {
 	once, n := w.Once()
-	tally, err := send(s.Alive, once, s.aim(load.Plan{Clients: 1, Window: 32, Count: n}))
-	return cmp.Or(err, tally.Check())
+	counts, err := send(s.Alive, once, s.aim(load.Plan{Clients: 1, Window: 32, Count: n}))
+	return cmp.Or(err, counts.Check())
 }
 
 // settle waits for the work that a server does after replying.

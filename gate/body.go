@@ -17,7 +17,7 @@ func copyBody(dst, src *relay.Stream, body inspect.Body) error {
 	}
 }
 
-// A chunker passes on a chunked body. It writes the framing afresh, so that the
+// A chunker passes on a chunked body. It rewrites the framing, so that the
 // receiver finds the end where the gate did.
 type chunker struct {
 	dst, src *relay.Stream

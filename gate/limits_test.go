@@ -86,7 +86,7 @@ func TestEveryHeadHasADeadline(t *testing.T) {
 				conn.send(c.first).wantReply(200, "")
 			}
 			conn.send(c.then)
-			r.log.Wait(lab.Record{Action: "block", Reason: "no-name"})
+			r.log.Wait(lab.Record{Action: "block", Domain: "ok.test", Reason: "malformed"})
 		})
 	}
 }

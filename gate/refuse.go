@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"os"
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/gate/internal/inspect"
@@ -68,6 +69,8 @@ func (c *connection) unreadable(host string, err error) error {
 		return c.refuse(Lease{Name: name}, policy.ReasonHiddenTarget, err.Error())
 	case errors.Is(err, relay.ErrNoRoom):
 		return c.refuse(Lease{Name: name}, policy.ReasonConnectionLimit, err.Error())
+	case errors.Is(err, os.ErrDeadlineExceeded) && c.opened != nil:
+		return c.refuse(Lease{Name: c.opened.Domain}, policy.ReasonMalformed, "the request's head did not arrive in time")
 	case isFault(err):
 		return c.refuse(Lease{Name: name}, policy.ReasonMalformed, err.Error())
 	}

@@ -100,7 +100,7 @@ func (r *Resolver) Close() {
 // Config returns what the Resolver was made with.
 func (r *Resolver) Config() Config { return r.config }
 
-// Clients returns the clients' identities, rates and shares, which a gate uses too.
+// Clients returns the clients' identities, rates and shares. It is for package gate, and may change.
 func (r *Resolver) Clients() *client.Table { return r.clients }
 
 // Upstreams returns the upstreams in use.

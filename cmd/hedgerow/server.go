@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
+	"github.com/hedgerow-dns/hedgerow/internal/admin/auth"
 	"github.com/hedgerow-dns/hedgerow/resolver"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
 	"github.com/hedgerow-dns/hedgerow/server"
@@ -58,6 +59,9 @@ func withAdvice(c *cli.Context, err error) error {
 	}
 	if errors.Is(err, upstream.ErrNoUpstream) {
 		return fmt.Errorf("%w: name a resolver with --upstream", err)
+	}
+	if errors.Is(err, auth.ErrCreateToken) {
+		return fmt.Errorf("%w; name a file with --admin-token-file", err)
 	}
 	if errors.Is(err, server.ErrNeedsTLS) {
 		return usagef(c, "--admin %s: %w: give --admin-cert and --admin-key, or --admin-behind-proxy if a proxy provides it", c.String("admin"), err)

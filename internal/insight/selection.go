@@ -19,7 +19,7 @@ type rank uint8
 const (
 	rankOwn   rank = iota + 1 // a per-client policy
 	rankMain                  // the main policy
-	rankNamed                 // a per-client policy whose file the user named
+	rankNamed                 // a policy whose file or clients the user named
 )
 
 // A Selection keeps an analysis to the requests of one policy, in a log where
@@ -32,6 +32,8 @@ type Selection struct {
 	given *policy.Policy
 	named []string
 	ranks map[string]rank
+	// byClient is set if the user picked the clients, and so knows whose policy they gave.
+	byClient bool
 
 	file   string
 	rank   rank
@@ -54,6 +56,7 @@ func NewSelection(given *policy.Policy, named ...string) *Selection {
 // Scan gives a the records that rd picks, but for requests that another policy
 // decided. A report still counts those in its totals.
 func (s *Selection) Scan(ctx context.Context, rd audit.Reader, a Analysis) (audit.Result, error) {
+	s.byClient = rd.Filter.Client.IsValid() || len(rd.Filter.Labels) > 0
 	return rd.Scan(ctx, audit.Cursor{}, func(r *audit.Record) error {
 		s.add(a, r)
 		return nil
@@ -66,6 +69,9 @@ func (s *Selection) add(a Analysis, r *audit.Record) {
 		return
 	}
 	rank := s.rankOf(r.PolicyFile)
+	if _, hasDraft := a.(*Differ); s.byClient && (hasDraft || rank == rankMain) {
+		rank = rankNamed // the first release wrote no policy_file, even for a client's own policy
+	}
 	if rank > s.rank {
 		s.choose(r.PolicyFile, rank, a)
 	}

@@ -40,18 +40,18 @@ func (p Plan) patience() time.Duration {
 	return p.Patience
 }
 
-// A Tally is what became of the queries of one run.
-type Tally struct {
+// Counts say what became of the queries of one run.
+type Counts struct {
 	Sent, Answered, Wrong int
 	FirstWrong            string
 	Waits                 []time.Duration
 }
 
 // Lost returns how many queries had no reply.
-func (t Tally) Lost() int { return t.Sent - t.Answered }
+func (t Counts) Lost() int { return t.Sent - t.Answered }
 
 // Check returns an error unless every query had the right reply.
-func (t Tally) Check() error {
+func (t Counts) Check() error {
 	switch {
 	case t.Wrong > 0:
 		return fmt.Errorf("%d wrong replies to %d queries, first %s", t.Wrong, t.Sent, t.FirstWrong)
@@ -63,7 +63,7 @@ func (t Tally) Check() error {
 
 // A ledger gives out a workload's queries and holds each reply against the query with its ID.
 type ledger struct {
-	Tally
+	Counts
 	work   Workload
 	plan   Plan
 	start  time.Time
@@ -163,9 +163,9 @@ func hasAddress(reply []byte, questionEnd int) bool {
 	return false
 }
 
-func (t *Tally) wrong(why string) { t.add(Tally{Wrong: 1, FirstWrong: why}) }
+func (t *Counts) wrong(why string) { t.add(Counts{Wrong: 1, FirstWrong: why}) }
 
-func (t *Tally) add(other Tally) {
+func (t *Counts) add(other Counts) {
 	if t.Wrong == 0 {
 		t.FirstWrong = other.FirstWrong
 	}

@@ -20,7 +20,7 @@ import (
 
 // TCP sends the workload on one connection for each client, a window of queries in each write,
 // until ctx ends.
-func TCP(ctx context.Context, w Workload, p Plan) (Tally, error) {
+func TCP(ctx context.Context, w Workload, p Plan) (Counts, error) {
 	var group errgroup.Group
 	ledgers := make([]*ledger, p.Clients)
 	for i := range ledgers {
@@ -35,9 +35,9 @@ func TCP(ctx context.Context, w Workload, p Plan) (Tally, error) {
 		})
 	}
 	err := group.Wait()
-	var total Tally
+	var total Counts
 	for _, l := range ledgers {
-		total.add(l.Tally)
+		total.add(l.Counts)
 	}
 	return total, err
 }

@@ -16,10 +16,10 @@ import (
 
 // UDP sends the workload until ctx ends or the plan's count is reached, then waits for the replies.
 // One socket speaks for all clients, by naming a source address with each packet.
-func UDP(ctx context.Context, w Workload, p Plan) (Tally, error) {
+func UDP(ctx context.Context, w Workload, p Plan) (Counts, error) {
 	fd, err := socket()
 	if err != nil {
-		return Tally{}, err
+		return Counts{}, err
 	}
 	defer unix.Close(fd)
 	sources := make([][]byte, p.Clients)
@@ -34,7 +34,7 @@ func UDP(ctx context.Context, w Workload, p Plan) (Tally, error) {
 		if l.more(ctx) {
 			due = l.due(now)
 		} else if l.Lost() == 0 || now-lastPacket > p.patience() {
-			return l.Tally, nil
+			return l.Counts, nil
 		}
 		for i := range due {
 			source := sources[l.Sent%len(sources)]
@@ -43,11 +43,11 @@ func UDP(ctx context.Context, w Workload, p Plan) (Tally, error) {
 			out.vectors[i].SetLen(len(l.appendQuery(out.data[i][:0], now)))
 		}
 		if err := out.send(fd, due); err != nil {
-			return l.Tally, err
+			return l.Counts, err
 		}
 		got, err := in.receive(fd, unix.MSG_DONTWAIT)
 		if err != nil {
-			return l.Tally, err
+			return l.Counts, err
 		}
 		now = l.now()
 		for i := range got {
@@ -57,7 +57,7 @@ func UDP(ctx context.Context, w Workload, p Plan) (Tally, error) {
 		case due+got > 0:
 			lastPacket = now
 		case p.Rate == 0 && now-lastPacket > p.patience():
-			return l.Tally, nil
+			return l.Counts, nil
 		default:
 			yield()
 		}

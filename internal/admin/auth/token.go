@@ -71,6 +71,9 @@ func ReadToken(path string) (Token, error) {
 	return token, nil
 }
 
+// ErrCreateToken wraps the failure to generate a token file.
+var ErrCreateToken = errors.New("cannot create the admin token")
+
 // EnsureToken is ReadToken, after generating the file if there is none.
 func EnsureToken(path string) (Token, error) {
 	token, err := ReadToken(path)
@@ -78,7 +81,7 @@ func EnsureToken(path string) (Token, error) {
 		return token, err
 	}
 	if err := generate(path); err != nil && !errors.Is(err, fs.ErrExist) {
-		return Token{}, fmt.Errorf("admin token: %w; name a file with --admin-token-file", err)
+		return Token{}, fmt.Errorf("%w: %w", ErrCreateToken, err)
 	}
 	return ReadToken(path)
 }

@@ -62,7 +62,7 @@ func startInit(controlSocket int) (pid int, err error) {
 }
 
 // checkStreams refuses standard streams that lead out of the sandbox: a directory opens onto the
-// host's mounts, and a network or datagram socket can be connected afresh, in the host's network.
+// host's mounts, and a network or datagram socket can be connected again, in the host's network.
 func checkStreams() error {
 	for fd, name := range []string{"input", "output", "error"} {
 		var stat unix.Stat_t
