@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// A connSet is the open connections. The zero value is empty.
+// A connSet is the open connections.
 type connSet struct {
 	draining atomic.Bool
 	running  sync.WaitGroup
@@ -24,9 +24,6 @@ func (s *connSet) add(c *connection) bool {
 	defer s.mu.Unlock()
 	if s.draining.Load() {
 		return false
-	}
-	if s.conns == nil {
-		s.conns = map[*connection]struct{}{}
 	}
 	s.conns[c] = struct{}{}
 	s.running.Add(1)

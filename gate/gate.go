@@ -78,6 +78,7 @@ func New(config Config) *Gate {
 	ctx, stop := context.WithCancel(context.Background())
 	g := &Gate{
 		config: config, log: config.Resolver.Config().Audit, clients: config.Resolver.Clients(),
+		open:    connSet{conns: map[*connection]struct{}{}},
 		holders: client.NewMap(maxHolders, func(_ netip.Addr, h *holder) { h.addrs.Purge() }),
 		pool:    relay.NewPool(inspect.MaxMessage), stopRevoking: stop, headTimeout: headTimeout,
 	}

@@ -103,15 +103,6 @@ func (r *Resolver) Config() Config { return r.config }
 // Clients returns the clients' identities, rates and shares. It is for package gate, and may change.
 func (r *Resolver) Clients() *client.Table { return r.clients }
 
-// Upstreams returns the upstreams in use.
-func (r *Resolver) Upstreams() []upstream.Address {
-	var addresses []upstream.Address
-	for _, s := range r.upstream.Stats() {
-		addresses = append(addresses, s.Address)
-	}
-	return addresses
-}
-
 // sharedSpace is RFC 6598's range, which overlay networks and some clusters number hosts from.
 var sharedSpace = netip.MustParsePrefix("100.64.0.0/10")
 

@@ -29,8 +29,8 @@ func logBanner(s *server.Server, config server.Config, enforced enforce.Interfac
 	}
 	row("Policy", true, files.Policy+": "+render.Policy(main))
 	row("Clients", files.Clients != "", files.Clients)
-	for _, upstream := range s.Resolver().Upstreams() {
-		row("Upstream", true, upstream.String())
+	for _, upstream := range s.Resolver().Stats().Upstreams {
+		row("Upstream", true, upstream.Address.String())
 	}
 	row("Audit log", config.AuditLog != "-", config.AuditLog)
 	row("Audit log", config.AuditLog == "-", "standard output")

@@ -67,13 +67,12 @@ func initPolicy(c *cli.Context) error {
 }
 
 func initPath(c *cli.Context) (string, error) {
-	if c.Args().Present() {
-		if c.Args().First() == "" {
-			return "", usagef(c, "FILE is an empty name")
-		}
+	switch {
+	case c.Args().First() != "":
 		return c.Args().First(), nil
-	}
-	if c.IsSet("policy") {
+	case c.Args().Present():
+		return "", usagef(c, "FILE is an empty name")
+	case c.IsSet("policy"):
 		return c.String("policy"), nil
 	}
 	dir, err := configDir()

@@ -87,9 +87,11 @@ func (rd *reading) analyze(s *insight.Selection, a insight.Analysis) error {
 	}
 	if s.LoadErr != nil {
 		warnf(rd.c, "cannot load these clients' own policy, so using --policy or its default: %v", s.LoadErr)
+	} else if s.OwnFile() != "" {
+		notef(rd.c, "these clients have their own policy, so this is about %s", s.OwnFile())
 	}
-	for _, note := range render.SelectionNotes(s) {
-		notef(rd.c, "%s", note)
+	if s.Skipped > 0 {
+		notef(rd.c, "not scored: %s under other policies; pick their clients with --client or --label", render.Counted(s.Skipped, "request"))
 	}
 	return nil
 }

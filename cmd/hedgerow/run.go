@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -75,16 +76,8 @@ func writeRecap(c *cli.Context, result run.Result) {
 	if result.MountRefused {
 		lines = append([]recap.Line{{Target: "mounting", Why: "is refused by default", Fix: "--allow-mounts"}}, lines...)
 	}
-	var blocked, observed []recap.Line
-	for _, line := range lines {
-		if line.Observed {
-			observed = append(observed, line)
-		} else {
-			blocked = append(blocked, line)
-		}
-	}
-	writeRecapLines(c, "blocked:", blocked)
-	writeRecapLines(c, "would have blocked, without --observe:", observed)
+	writeRecapLines(c, "blocked:", slices.DeleteFunc(slices.Clone(lines), func(l recap.Line) bool { return l.Observed }))
+	writeRecapLines(c, "would have blocked, without --observe:", slices.DeleteFunc(lines, func(l recap.Line) bool { return !l.Observed }))
 }
 
 func writeRecapLines(c *cli.Context, heading string, lines []recap.Line) {

@@ -51,13 +51,10 @@ func sameNIC(all []neighbor, addr netip.Addr) (others []netip.Addr) {
 		}
 		ipv4 := 0
 		for _, other := range all {
-			if other.nic != own.nic {
-				continue
-			}
-			if other.addr.Is4() {
+			if other.nic == own.nic && other.addr.Is4() {
 				ipv4++
 			}
-			if other.addr != addr {
+			if other.nic == own.nic && other.addr != addr {
 				others = append(others, other.addr)
 			}
 		}

@@ -1,6 +1,7 @@
 package insight
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -89,11 +90,7 @@ func (s *Suggester) restart(*policy.Policy) { *s = Suggester{} }
 
 // isMetadataQuery reports whether a query of this type is about the DNS, and not for a host.
 func isMetadataQuery(queryType string) bool {
-	switch queryType {
-	case "SRV", "PTR", "NS", "SOA", "DS", "DNSKEY":
-		return true
-	}
-	return false
+	return slices.Contains([]string{"SRV", "PTR", "NS", "SOA", "DS", "DNSKEY"}, queryType)
 }
 
 // blockRank ranks the reasons for a block by how deliberate they are.
@@ -144,7 +141,8 @@ func (s *Suggester) suggestion(r *row[blockedHost], current *policy.Policy, now 
 	found.Host, found.Usage = r.key, r.Usage
 	found.Private, found.Local = needs == policy.Private, needs == policy.Local
 	// A public name that turns private is how DNS rebinding looks, so "private" is not offered.
-	rebinds := found.Private && s.wasPublic(r)
+	allowed := s.allowed.index[r.key]
+	rebinds := found.Private && (h.public || allowed != nil && allowed.value)
 	hasRule := found.Reason == policy.ReasonPrivateAddress && (current != nil || found.Rule != 0)
 	if !blocked || isByBlockRule(found.Reason) || needs > policy.Private || rebinds && hasRule {
 		return found, blocked
@@ -157,11 +155,6 @@ func (s *Suggester) suggestion(r *row[blockedHost], current *policy.Policy, now 
 		}
 	}
 	return found, true
-}
-
-func (s *Suggester) wasPublic(r *row[blockedHost]) bool {
-	allowed := s.allowed.index[r.key]
-	return r.value.public || allowed != nil && allowed.value
 }
 
 func isByBlockRule(reason policy.Reason) bool {

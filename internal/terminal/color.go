@@ -24,17 +24,7 @@ const (
 // IsTerminal reports whether w is a terminal that understands escape sequences.
 func IsTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
-	if !ok || os.Getenv("TERM") == "dumb" {
-		return false
-	}
-	// File.Fd would switch the descriptor to blocking mode.
-	raw, err := file.SyscallConn()
-	if err != nil {
-		return false
-	}
-	var is bool
-	err = raw.Control(func(fd uintptr) { is = term.IsTerminal(int(fd)) })
-	return err == nil && is
+	return ok && os.Getenv("TERM") != "dumb" && term.IsTerminal(int(file.Fd()))
 }
 
 // A Palette paints text for one destination. The zero value adds no colour.

@@ -41,12 +41,8 @@ func Read(path string) (File, error) {
 
 func parseFile(path string, data []byte) (File, error) {
 	p, err := policy.Parse(path, data)
-	return File{p, versionOf(data)}, err
-}
-
-func versionOf(data []byte) string {
 	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:16])
+	return File{p, hex.EncodeToString(sum[:16])}, err
 }
 
 // Add inserts rules so that the first has the number at, or appends them if at is 0.

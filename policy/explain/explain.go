@@ -2,6 +2,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -71,9 +72,7 @@ func Hosts(p *policy.Policy, hosts []policy.Pattern, now time.Time) []Explanatio
 	for i, e := range explanations {
 		if !e.Host.IsZero() {
 			explanations[i].Hidden, explanations[i].NearMiss = x.hidden(e), x.nearMiss(e)
-		}
-		if e.Host.IsWildcard() {
-			explanations[i].Exceptions = x[e.Host.Domain().String()].exceptions
+			explanations[i].Exceptions = x[e.Host.String()].exceptions
 		}
 	}
 	return explanations
@@ -88,9 +87,7 @@ func Texts(p *policy.Policy, texts []string, now time.Time) []Explanation {
 	}
 	explanations := Hosts(p, hosts, now)
 	for i, host := range hosts {
-		if host.IsZero() {
-			explanations[i].Asked = texts[i]
-		}
+		explanations[i].Asked = cmp.Or(host.String(), texts[i])
 	}
 	return explanations
 }
@@ -126,12 +123,11 @@ func (x index) nearMiss(e Explanation) *NearMiss {
 			return &NearMiss{MissExpired, r, fmt.Sprintf("%s expired at %s", r.Pattern, r.Until.Format(time.RFC3339))}
 		}
 	}
-	if d := x[e.Host.Domain().String()]; !e.Host.IsWildcard() && e.overrides(d.wildcard.first()) {
-		r := d.wildcard.first()
+	if r := x["*."+e.Host.Domain().String()].first(); !e.Host.IsWildcard() && e.overrides(r) {
 		return &NearMiss{MissBareDomain, r, fmt.Sprintf("%s does not match %s itself", r.Pattern, e.Host)}
 	}
 	for parent := range parents(e.Host.String()) {
-		if r := x[parent].exact.first(); e.overrides(r) {
+		if r := x[parent].first(); e.overrides(r) {
 			return &NearMiss{MissSubdomain, r, fmt.Sprintf("%s matches that host only, not the hosts below it", r.Pattern)}
 		}
 	}

@@ -34,17 +34,6 @@ func (d *Document) Diff(diff insight.Diff) error {
 	return d.err
 }
 
-// SelectionNotes says which policy's requests were scored, if the log has per-client policies.
-func SelectionNotes(s *insight.Selection) (notes []string) {
-	if s.OwnFile() != "" && s.LoadErr == nil {
-		notes = append(notes, "these clients have their own policy, so this is about "+s.OwnFile())
-	}
-	if s.Skipped > 0 {
-		notes = append(notes, "not scored: "+Counted(s.Skipped, "request")+" under other policies; pick their clients with --client or --label")
-	}
-	return notes
-}
-
 func truncationNote() string {
 	return "With over " + number(insight.MaxHosts) + " different names, the rarest are left out and counts for each may be low. " +
 		"Narrow the log with --since, --client or --label"

@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
@@ -104,12 +105,5 @@ func markdownCell(text string) string {
 const plainInCell = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 ,-:="
 
 func markdownText(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if strings.ContainsRune("\\`*_[]<>|&~$", r) {
-			b.WriteByte('\\')
-		}
-		b.WriteRune(r)
-	}
-	return b.String()
+	return regexp.MustCompile("[][\\\\`*_<>|&~$]").ReplaceAllString(text, `\$0`)
 }
