@@ -57,15 +57,6 @@ func (c Cursor) String() string {
 	return fmt.Sprintf(cursorFormat, c.after, c.fingerprint.size, c.fingerprint.sum, c.offset)
 }
 
-// MarshalText returns the same text as String.
-func (c Cursor) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
-
-// UnmarshalText is [ParseCursor].
-func (c *Cursor) UnmarshalText(text []byte) (err error) {
-	*c, err = ParseCursor(string(text))
-	return err
-}
-
 // ParseCursor reads what [Cursor.String] returns.
 func ParseCursor(text string) (Cursor, error) {
 	if text == "" {

@@ -20,7 +20,7 @@ const pollInterval = 100 * time.Millisecond
 // the visitor, it sees every record once and each writer's in order, unless the
 // file is deleted first. idle, which may be nil, is called after each burst.
 func (rd Reader) Follow(ctx context.Context, from Cursor, visit func(*Record) error, idle func(Result) error) error {
-	if isStream(rd.Path) {
+	if IsStream(rd.Path) {
 		return errors.New("only a file can be followed")
 	}
 	if from.IsZero() {

@@ -30,7 +30,7 @@ type snapshot struct {
 }
 
 func openSnapshot(path string) (*snapshot, error) {
-	if isStream(path) {
+	if IsStream(path) {
 		current, err := openInput(path)
 		return &snapshot{current: current}, err
 	}
@@ -58,8 +58,8 @@ func openSnapshot(path string) (*snapshot, error) {
 	return nil, errors.New(path + " is rotated too often to be read")
 }
 
-// isStream reports whether path is standard input, a pipe or a device, which have no rotated files.
-func isStream(path string) bool {
+// IsStream reports whether path is standard input, a pipe or a device, which have no rotated files.
+func IsStream(path string) bool {
 	info, err := os.Stat(path)
 	return path == "-" || (err == nil && !info.Mode().IsRegular())
 }

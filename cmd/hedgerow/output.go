@@ -1,10 +1,13 @@
 package main
 
 import (
-	"github.com/urfave/cli/v2"
+	"errors"
+	"strconv"
 
 	"github.com/rs/zerolog"
+	"github.com/urfave/cli/v2"
 
+	"github.com/hedgerow-dns/hedgerow/internal/cmdline"
 	"github.com/hedgerow-dns/hedgerow/internal/insight/render"
 	"github.com/hedgerow-dns/hedgerow/internal/terminal"
 )
@@ -17,13 +20,10 @@ func notef(c *cli.Context, format string, args ...any) { logger(c).Info().Msgf(f
 // warnf is notef for something that the user should act on.
 func warnf(c *cli.Context, format string, args ...any) { logger(c).Warn().Msgf(format, args...) }
 
-// writeJSON prints a command's result for --json.
-func writeJSON(c *cli.Context, result any) error { return render.JSON(c.App.Writer, result) }
-
 // writeOutcome prints the result of a check, as JSON or with writeText, and exits 1 unless ok.
 func writeOutcome(c *cli.Context, ok bool, result any, writeText func() error) (err error) {
 	if c.Bool("json") {
-		err = writeJSON(c, result)
+		err = render.JSON(c.App.Writer, result)
 	} else {
 		err = writeText()
 	}
@@ -53,4 +53,30 @@ func logErrors(action cli.ActionFunc) cli.ActionFunc {
 		}
 		return exitStatus(exitCode(logger(c), withAdvice(c, action(c))))
 	}
+}
+
+// An exitStatus is an error that sets the exit status and prints nothing: the
+// command has already said what there was to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
+
+// errNegative is the answer "no": blocked, invalid, or differences found.
+const errNegative exitStatus = 1
+
+// usagef returns the error for a mistake on the command line, which points to the help.
+func usagef(c *cli.Context, format string, args ...any) error {
+	return cmdline.Usagef(c.Command, format, args...)
+}
+
+// exitCode prints a command's error, if it has one to print, and returns its exit status.
+func exitCode(log *zerolog.Logger, err error) int {
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	log.Error().Msg(err.Error())
+	return 2 // a usage or I/O error
 }

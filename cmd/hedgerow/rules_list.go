@@ -30,7 +30,7 @@ func listRules(c *cli.Context) error {
 	}
 	if c.Bool("json") {
 		action, private := p.Default()
-		return writeJSON(c, struct {
+		return render.JSON(c.App.Writer, struct {
 			Default        policy.Action        `json:"default"`
 			DefaultPrivate bool                 `json:"default_private,omitempty"`
 			Rules          []explain.ListedRule `json:"rules"`

@@ -46,7 +46,7 @@ func suggest(c *cli.Context) error {
 	}
 	suggestions := suggester.Suggestions(selection.Policy(), time.Now())
 	if c.Bool("json") {
-		return writeJSON(c, suggestions)
+		return render.JSON(c.App.Writer, suggestions)
 	}
 	if err := render.PolicyLines(c.App.Writer, suggestions); err != nil {
 		return err

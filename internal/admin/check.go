@@ -18,7 +18,7 @@ func (a *api) check(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, explain.Host(p, host, time.Now()))
+	return writeJSON(w, http.StatusOK, explain.Hosts(p, []policy.Pattern{host}, time.Now())[0])
 }
 
 // requestedPolicy is the draft that a POST brings, or else the policy in force.

@@ -29,14 +29,6 @@ const (
 
 type rateLimit struct{ interval, burst time.Duration }
 
-func rateLimits(queriesPerSecond int) [rateCount]rateLimit {
-	interval := time.Second / time.Duration(queriesPerSecond)
-	return [...]rateLimit{
-		Queries: {interval, queryBurst},
-		Dials:   {queriesPerDial * interval, queriesPerDial * queryBurst},
-	}
-}
-
 // Allow charges one event to the client, unless that is over its rate.
 func (u *Usage) Allow(r Rate, now time.Time) bool { return u.reserve(r, now, 0) <= 0 }
 

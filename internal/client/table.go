@@ -4,8 +4,12 @@
 package client
 
 import (
+	"hash/maphash"
 	"net/netip"
+	"sync"
 	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/hedgerow-dns/hedgerow/audit"
 	"github.com/hedgerow-dns/hedgerow/policy"
@@ -40,7 +44,9 @@ type Table struct {
 
 // NewTable returns a table with no clients. Close it before its audit log.
 func NewTable(config Config) *Table {
-	t := &Table{config: config, epoch: time.Now(), limits: rateLimits(config.RateLimit), usage: NewMap[Usage](maxClients, nil)}
+	t := &Table{config: config, epoch: time.Now(), usage: NewMap[Usage](maxClients, nil)}
+	interval := time.Second / time.Duration(config.RateLimit)
+	t.limits = [...]rateLimit{Queries: {interval, queryBurst}, Dials: {queriesPerDial * interval, queriesPerDial * queryBurst}}
 	t.setQuotas()
 	t.unserved.table, t.neighbors.list = t, listNeighbors
 	return t
@@ -91,3 +97,35 @@ func (t *Table) Usage(addr netip.Addr) *Usage {
 // Unserved returns the usage that all sources outside the served ranges share,
 // so that they cannot evict or crowd out a client.
 func (t *Table) Unserved() *Usage { return &t.unserved }
+
+// shardCount is how many locks a Map is spread over.
+const shardCount = 32
+
+// A Map keeps a value for each of the most recently seen addresses.
+type Map[V any] struct {
+	seed   maphash.Seed
+	shards [shardCount]Shard[V]
+}
+
+// A Shard is a part of a Map, and the lock that guards it.
+type Shard[V any] struct {
+	sync.Mutex
+	*simplelru.LRU[netip.Addr, *V]
+}
+
+// NewMap returns a Map of about size entries. It calls evicted, if that is not
+// nil, with the shard locked.
+func NewMap[V any](size int, evicted func(netip.Addr, *V)) *Map[V] {
+	m := &Map[V]{seed: maphash.MakeSeed()}
+	for i := range m.shards {
+		m.shards[i].LRU, _ = simplelru.NewLRU(max(size/shardCount, 1), evicted) // fails only for a size below one
+	}
+	return m
+}
+
+// Lock returns addr's shard, locked.
+func (m *Map[V]) Lock(addr netip.Addr) *Shard[V] {
+	s := &m.shards[maphash.Comparable(m.seed, addr.As16())%shardCount]
+	s.Lock()
+	return s
+}

@@ -4,11 +4,13 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
 
 	"github.com/hedgerow-dns/hedgerow/internal/boundary/enforce"
+	"github.com/hedgerow-dns/hedgerow/internal/boundary/run/sandbox"
 	"github.com/hedgerow-dns/hedgerow/resolver/upstream"
 )
 
@@ -105,4 +107,20 @@ func newCheck(status Status, format string, args ...any) Check {
 func (c Check) withFix(format string, args ...any) Check {
 	c.Fix = fmt.Sprintf(format, args...)
 	return c
+}
+
+func checkRun() []Check {
+	err := sandbox.Probe()
+	if unsupported, ok := errors.AsType[*sandbox.UnsupportedError](err); ok {
+		return []Check{newCheck(Fail, "%s", unsupported.Cause).withFix("%s", unsupported.Fix)}
+	}
+	if err != nil {
+		return []Check{newCheck(Fail, "%v", err)}
+	}
+	checks := []Check{newCheck(OK, "a sandbox can be built")}
+	if !sandbox.GuardsLaterSockets() {
+		checks = append(checks, newCheck(Warn, "this kernel's Landlock cannot keep a command from Unix sockets made after it starts").
+			withFix("Keep such sockets under /run, which is always hidden, or use a newer kernel."))
+	}
+	return checks
 }

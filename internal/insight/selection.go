@@ -69,11 +69,17 @@ func (s *Selection) add(a Analysis, r *audit.Record) {
 		return
 	}
 	rank := s.rankOf(r.PolicyFile)
-	if _, hasDraft := a.(*Differ); s.byClient && (hasDraft || rank == rankMain) {
+	_, hasDraft := a.(*Differ)
+	if s.byClient && (hasDraft || rank == rankMain) {
 		rank = rankNamed // the first release wrote no policy_file, even for a client's own policy
 	}
 	if rank > s.rank {
-		s.choose(r.PolicyFile, rank, a)
+		s.file, s.rank, s.own, s.LoadErr = r.PolicyFile, rank, nil, nil
+		s.Skipped, s.scored = s.Skipped+s.scored, 0
+		if rank == rankOwn && !hasDraft {
+			s.own, s.LoadErr = policy.Load(s.file)
+		}
+		a.restart(s.Policy())
 	}
 	if r.PolicyFile == s.file || rank == rankNamed { // a named file may have several paths
 		s.scored += r.Events()
@@ -84,16 +90,6 @@ func (s *Selection) add(a Analysis, r *audit.Record) {
 	if reporter, ok := a.(*Reporter); ok {
 		reporter.count(r)
 	}
-}
-
-func (s *Selection) choose(file string, rank rank, a Analysis) {
-	s.file, s.rank = file, rank
-	s.Skipped, s.scored = s.Skipped+s.scored, 0
-	s.own, s.LoadErr = nil, nil
-	if _, hasDraft := a.(*Differ); rank == rankOwn && !hasDraft {
-		s.own, s.LoadErr = policy.Load(file)
-	}
-	a.restart(s.Policy())
 }
 
 func (s *Selection) rankOf(file string) rank {

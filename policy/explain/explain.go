@@ -3,12 +3,14 @@ package explain
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"iter"
 	"slices"
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/policy"
+	"github.com/hedgerow-dns/hedgerow/policy/edit"
 	"github.com/hedgerow-dns/hedgerow/policy/internal/textfile"
 )
 
@@ -54,11 +56,6 @@ func ParseHost(text string) (policy.Pattern, error) {
 		return policy.Pattern{}, fmt.Errorf("%q: %w", text, policy.ErrPattern)
 	}
 	return patterns[0], nil
-}
-
-// Host explains the verdict on one host or wildcard.
-func Host(p *policy.Policy, host policy.Pattern, now time.Time) Explanation {
-	return Hosts(p, []policy.Pattern{host}, now)[0]
 }
 
 // Hosts explains the verdict on each of hosts, in one pass over the rules.
@@ -132,4 +129,51 @@ func (x index) nearMiss(e Explanation) *NearMiss {
 		}
 	}
 	return nil
+}
+
+// A ListedRule is a rule in JSON: its fields, and where it stands.
+type ListedRule struct {
+	Rule int `json:"rule"`
+	Line int `json:"line,omitempty"` // 0 for a rule that is in no file
+	edit.DraftRule
+}
+
+func listed(r policy.Rule) ListedRule { return ListedRule{r.Number, r.Line, edit.DraftRuleOf(r)} }
+
+// ListRules returns the JSON form of rules. It is never nil.
+func ListRules(rules iter.Seq[policy.Rule]) []ListedRule {
+	list := []ListedRule{}
+	for r := range rules {
+		list = append(list, listed(r))
+	}
+	return list
+}
+
+// MarshalJSON writes the Verdict schema of docs/openapi.yaml.
+func (e Explanation) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		Host     string         `json:"host"`
+		Action   policy.Action  `json:"action"`
+		Reason   policy.Reason  `json:"reason"`
+		Rule     int            `json:"rule,omitempty"`
+		Line     int            `json:"line,omitempty"`
+		Pattern  policy.Pattern `json:"pattern,omitzero"`
+		Comment  string         `json:"comment,omitempty"`
+		Except   []ListedRule   `json:"except,omitempty"`
+		Hides    []ListedRule   `json:"hides,omitempty"`
+		NearMiss *NearMiss      `json:"near_miss,omitempty"`
+	}{
+		e.Asked, e.Action, e.Reason, e.Rule, e.Decider.Line, e.Pattern, e.Decider.Comment,
+		ListRules(slices.Values(e.Exceptions)), ListRules(slices.Values(e.Hidden)), e.NearMiss,
+	})
+}
+
+// MarshalJSON writes the rule, and why it misses. "kind" and "miss" are synonyms.
+func (m NearMiss) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		Kind    MissKind `json:"kind"`
+		Miss    MissKind `json:"miss"`
+		Message string   `json:"message"`
+		ListedRule
+	}{m.Kind, m.Kind, m.Message, listed(m.Rule)})
 }

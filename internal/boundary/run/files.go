@@ -31,7 +31,7 @@ func guardFiles(config *server.Config, dirs []string) (f *guardedFiles, err erro
 	if log != "-" {
 		f.paths = append(f.paths, log)
 	}
-	if !isStream(log) && !sandbox.Inside(log, dirs) {
+	if !audit.IsStream(log) && !sandbox.Inside(log, dirs) {
 		f.maskedLog, config.Audit.NoRotate = log, true
 		config.Logger.Info().Msgf("%s is outside Hedgerow's own directories, so it is not rotated during this run", log)
 	}
@@ -51,11 +51,6 @@ func guardFiles(config *server.Config, dirs []string) (f *guardedFiles, err erro
 	}
 	config.Files.Via, config.NoReload = fmt.Sprintf("/proc/self/fd/%d/%s", f.policyDir.Fd(), name), false
 	return f, nil
-}
-
-func isStream(path string) bool {
-	info, err := os.Stat(path)
-	return path == "-" || err == nil && !info.Mode().IsRegular()
 }
 
 // hidden lists the paths to hide. Call it once the log is open.
