@@ -55,11 +55,12 @@ func TestAScanEvictsNoLiveAnswer(t *testing.T) {
 	if !cached(0) {
 		t.Error("the first answer was evicted")
 	}
-	if got := fmt.Sprint(cached(-1), cached(-1), cached(-1)); got != "false false true" {
+	const long = 1_000_000_000 // a shorter name than the scan's could fit in the room that they left
+	if got := fmt.Sprint(cached(long), cached(long), cached(long)); got != "false false true" {
 		t.Errorf("a name that repeats was cached: %s", got)
 	}
 	now = now.Add(time.Minute)
-	if got := fmt.Sprint(cached(-2), cached(-2)); got != "false true" {
+	if got := fmt.Sprint(cached(long+1), cached(long+1)); got != "false true" {
 		t.Errorf("with the others expired, a new name was cached: %s", got)
 	}
 }
