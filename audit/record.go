@@ -2,7 +2,6 @@ package audit
 
 import (
 	"net/netip"
-	"slices"
 	"strings"
 	"time"
 
@@ -110,16 +109,20 @@ func (r *Record) detach() {
 			*s = clone(*s)
 		}
 	}
-	r.Domain = r.Domain.Clone()
-	if !r.Pattern.IsZero() {
-		r.Pattern, _ = policy.ParsePattern(clone(r.Pattern.String())) // it has been parsed before
-	}
-	r.Labels, r.Chain = slices.Clone(r.Labels), slices.Clone(r.Chain)
-	r.Answers, r.Removed = slices.Clone(r.Answers), slices.Clone(r.Removed)
+	r.Domain, r.Pattern = r.Domain.Clone(), r.Pattern.Clone()
+	r.Labels, r.Chain, r.Answers, r.Removed = cloneList(r.Labels), cloneList(r.Chain), cloneList(r.Answers), cloneList(r.Removed)
 	for i, l := range r.Labels {
 		r.Labels[i] = policy.Label{Key: clone(l.Key), Value: clone(l.Value)}
 	}
 	for i, name := range r.Chain {
 		r.Chain[i] = name.Clone()
 	}
+}
+
+// cloneList is quicker than slices.Clone, which goes through append's growth.
+func cloneList[S ~[]E, E any](list S) S {
+	if list == nil {
+		return nil
+	}
+	return append(make(S, 0, len(list)), list...)
 }

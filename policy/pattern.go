@@ -41,6 +41,9 @@ func isPattern(text string) bool {
 // String returns the pattern in lower case.
 func (p Pattern) String() string { return p.text }
 
+// Clone returns a copy that shares no memory with p.
+func (p Pattern) Clone() Pattern { return Pattern{strings.Clone(p.text)} }
+
 // IsZero reports whether p stands for no pattern.
 func (p Pattern) IsZero() bool { return p.text == "" }
 
