@@ -14,6 +14,7 @@ type chunk struct {
 	torn    []int64 // the offsets of lines that are not records
 	lines   int     // see Result.Lines
 
+	borrow  bool // see Reader.Borrow
 	buffer  segment.Buffer
 	scanner scanner
 }
@@ -54,10 +55,10 @@ func (c *chunk) parse(data []byte, offset int64, filter *Filter) {
 		if whole || strings.HasPrefix(line, `{"v":1,`) || strings.HasPrefix(line, "\x00") {
 			c.lines++
 		}
-		if whole && filter.Match(&e.Record) {
-			e.detach()
-		} else {
+		if !whole || !filter.Match(&e.Record) {
 			c.entries = c.entries[:len(c.entries)-1]
+		} else if !c.borrow {
+			e.detach()
 		}
 	}
 }

@@ -18,6 +18,8 @@ var Stop = errors.New("stop reading the audit log") //nolint:errname,revive,stat
 type Reader struct {
 	Path   string
 	Filter Filter
+	// Borrow skips the copy, for a visitor that only counts: a record is then valid only during its visit.
+	Borrow bool
 	// Progress, if set, is called after each block with the fraction of the scan that is done.
 	Progress func(done float64)
 }

@@ -302,3 +302,17 @@ func TestParseCursorRefusesOtherText(t *testing.T) {
 		}
 	}
 }
+
+func TestABorrowingScanVisitsTheSameRecords(t *testing.T) {
+	path, _ := longLog(t)
+	var lines [2]strings.Builder
+	for i, borrow := range []bool{false, true} {
+		must(Reader{Path: path, Borrow: borrow}.Scan(t.Context(), Cursor{}, func(r *Record) error {
+			lines[i].WriteString(line(r))
+			return nil
+		}))
+	}
+	if lines[0].Len() == 0 || lines[0].String() != lines[1].String() {
+		t.Errorf("copying gave %d bytes, and borrowing %d other ones", lines[0].Len(), lines[1].Len())
+	}
+}

@@ -156,7 +156,7 @@ func (s *scan) blocks(ctx context.Context, file *segment.File, blocks []segment.
 		width := min(i+1, len(reads))
 		for ; started < min(i+width, len(blocks)); started++ {
 			b := &reads[started%len(reads)]
-			b.block = blocks[started]
+			b.block, b.borrow = blocks[started], s.Borrow
 			b.reading.Go(func() error { return b.read(file, b.block, &s.Filter) })
 		}
 		b := &reads[i%len(reads)]

@@ -166,6 +166,7 @@ func CountBuckets(ctx context.Context, rd audit.Reader, from audit.Cursor, start
 		rd.Filter.Until = end
 	}
 	buckets := make([]Bucket, n)
+	rd.Borrow = true
 	result, err := rd.ScanBack(ctx, from, func(r *audit.Record) error {
 		if isDecision(r) {
 			buckets[r.Time.Sub(start)/step].add(r)
