@@ -44,7 +44,7 @@ func (c *chunk) parse(data []byte, offset int64, filter *Filter) {
 		from := offset
 		offset += int64(len(line))
 		line = strings.TrimSuffix(line, "\n")
-		if needle != "" && !strings.Contains(line, needle) && strings.HasPrefix(line, recordStart) && strings.HasSuffix(line, "}") {
+		if needle != "" && !strings.Contains(line, needle) && looksComplete(line) {
 			c.lines++
 			continue
 		}
@@ -70,6 +70,10 @@ func (c *chunk) each(visit func(*Record) error) error {
 		}
 	}
 	return nil
+}
+
+func looksComplete(line string) bool {
+	return strings.HasPrefix(line, recordStart) && strings.HasSuffix(line, "}")
 }
 
 func (c *chunk) decode(line string, e *entry) bool {

@@ -101,10 +101,7 @@ func (enc *encoder) newEvent() *zerolog.Event {
 
 // Write buffers a finished event, without any level field before "v".
 func (enc *encoder) Write(event []byte) (int, error) {
-	start := 1
-	if !bytes.HasPrefix(event, []byte(recordStart)) {
-		start = bytes.Index(event, []byte(recordStart[1:]))
-	}
+	start := bytes.Index(event, []byte(recordStart[1:]))
 	enc.lines = append(append(enc.lines, '{'), event[start:]...)
 	return len(event), nil
 }

@@ -36,11 +36,12 @@ func report(c *cli.Context) error {
 		return err
 	}
 	// It falls back on the starter policy as run does, whose log this may be.
-	path, current := policyPathOrStarter(c), policy.Starter()
-	if path != "" {
-		if current, err = policy.Load(path); err != nil {
-			return err
-		}
+	var current *policy.Policy
+	path := policyPathOrStarter(c)
+	if path == "" {
+		current = policy.Starter()
+	} else if current, err = policy.Load(path); err != nil {
+		return err
 	}
 	labels := c.StringSlice("by")
 	if len(labels) == 0 {

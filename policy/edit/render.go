@@ -144,7 +144,7 @@ func contextOf(p *policy.Policy, lines []string, kept []bool) *ruleContext {
 			continue
 		}
 		comments := len(c.lines)
-		for comments > start && strings.HasPrefix(textfile.Trim(c.lines[comments-1]), "#") {
+		for comments > start && isComment(c.lines[comments-1]) {
 			comments--
 		}
 		c.spans[rule.Number] = span{int32(start), int32(comments), int32(len(c.lines))}

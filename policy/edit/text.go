@@ -95,6 +95,8 @@ func cutEnding(content []byte, newline string) []byte {
 	return rest
 }
 
+func isComment(line string) bool { return strings.HasPrefix(textfile.Trim(line), "#") }
+
 // allBlank reports whether a server would refuse to reload a file of these lines.
 func allBlank(lines []string) bool {
 	return !slices.ContainsFunc(lines, func(line string) bool { return textfile.Trim(line) != "" })

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/hedgerow-dns/hedgerow/policy"
@@ -47,7 +47,8 @@ func newLoader(sources Sources, stat func(string) stamp) (*loader, error) {
 		l.main.optional = errors.Is(err, fs.ErrNotExist)
 	}
 	if sources.Policy == "" || l.main.optional {
-		p, err := starter(sources.Rules)
+		text, _ := policy.PresetText() // only a preset's name can be wrong
+		p, err := policy.Read("starter", bytes.NewReader(text), int64(len(text)), sources.Rules...)
 		if err != nil {
 			return nil, err
 		}
@@ -57,13 +58,6 @@ func newLoader(sources Sources, stat func(string) stamp) (*loader, error) {
 	err := l.reload("", time.Now())
 	l.started = true
 	return l, err
-}
-
-// starter returns the starter policy, followed by more rules.
-func starter(more []policy.Rule) (*policy.Policy, error) {
-	p := policy.Starter()
-	action, private := p.Default()
-	return policy.New(action, private, append(slices.Collect(p.Rules()), more...))
 }
 
 func (l *loader) watch(path string) watchedFile {

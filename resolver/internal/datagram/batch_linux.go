@@ -89,7 +89,7 @@ const longStreak = 4096
 
 // allowPreemption keeps a flood from starving other goroutines. The runtime's sysmon preempts a busy
 // goroutine and polls the network in its place, but once asleep it wakes only for a timer or for a system
-// call that the scheduler is told of. Answering a datagram makes no such call, so a long streak does.
+// call that the scheduler is told of. A flood that is refused writes no records, so a long streak makes one.
 func (c *batchCall) allowPreemption() {
 	c.streak += c.count
 	if c.streak >= longStreak {
